@@ -1,0 +1,55 @@
+"""The package's metadata. Lower bounds admit what Colab's TPU runtime has installed."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="snip-jax",
+    version="0.1.0",
+    description="Find the formula behind a table in seconds: SNIP symbolic regression in JAX",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    author="The snip-jax authors",
+    license="MIT",
+    python_requires=">=3.13",
+    packages=find_packages(include=["snip_jax", "snip_jax.*"]),
+    package_data={"snip_jax": ["py.typed", "weights/*.safetensors"]},
+    install_requires=[
+        "flax>=0.11.2",
+        "jax>=0.7.2",
+        "jaxtyping>=0.3",
+        "matplotlib>=3.10",
+        "numba>=0.61",
+        "numpy>=2.1",
+        "openpyxl>=3.1",
+        "pandas>=2.2.3",
+        "platformdirs>=4",
+        "pyarrow>=18",
+        "rich>=13.9",
+        "safetensors>=0.5",
+        "scikit-learn>=1.6",
+        "scipy>=1.15",
+        "sympy>=1.13",
+        "typer>=0.16",
+    ],
+    extras_require={
+        "train": [
+            "absl-py>=1.4",
+            "ml-collections>=1.1",
+            "optax>=0.2.6",
+            "orbax-checkpoint>=0.11.25",
+            "tensorflow>=2.20",
+            "tensorflow-datasets>=4.9.9",
+        ],
+        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+    },
+    entry_points={"console_scripts": ["snip = snip_jax.cli:main"]},
+    classifiers=[
+        "Intended Audience :: Science/Research",
+        "Programming Language :: Python :: 3.13",
+        "Programming Language :: Python :: 3.14",
+        "Programming Language :: Python :: 3.15",
+        "Topic :: Scientific/Engineering :: Artificial Intelligence",
+    ],
+)
