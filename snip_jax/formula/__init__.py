@@ -1,0 +1,1 @@
+"""Formulas: operators, trees, evaluation, tokens and text. Nothing here imports JAX."""
