@@ -1,0 +1,1 @@
+"""The recovery benchmark: snip-jax and its peers on the same problems, under one judge."""
