@@ -1,0 +1,193 @@
+"""Formulas and numbers as tokens, there and back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from snip_jax.formula.canonical import canonical
+from snip_jax.formula.operators import ARITY, OPERATORS, Op
+from snip_jax.formula.tree import NODE, Formula
+
+# Section 3.1: four significant digits, as a sign, a mantissa and a power of ten.
+MANTISSAS = 10_000
+MAX_EXPONENT = 100
+# The ids of `number_tokens`. Id 0 pads the columns that a table lacks.
+_FIRST_SIGN, _FIRST_MANTISSA, _FIRST_EXPONENT = 1, 3, 3 + MANTISSAS
+NUMBER_TOKENS = _FIRST_EXPONENT + 2 * MAX_EXPONENT + 1
+_TENS = 10.0 ** np.arange(-MAX_EXPONENT, MAX_EXPONENT + 1)
+
+# Exact numbers with a token of their own: the 1 of 1 + u, and the exponents that laws have.
+_EXACT = (
+    *("1", "2", "3", "4", "5", "6", "7", "8"),
+    *("1/2", "3/2", "5/2", "7/2", "1/3", "2/3", "4/3", "5/3", "1/4", "3/4"),
+)
+# What a token is, to the grammar: the start of a node, a part of a number, or no part of a formula.
+_NODE, _MANTISSA, _EXPONENT, _SPECIAL = range(4)
+
+
+def number_tokens(values: Float[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape 3"]:
+    """Finite numbers as ids below `NUMBER_TOKENS`: 5.432 is (+, 5432, E-3)."""
+    size = np.minimum(np.abs(values), (MANTISSAS - 1) * _TENS[-1])
+    # The small shift carries 9999.5 and above over to the next power of ten.
+    logarithm = np.log10(np.where(size > 0, size, 1000.0) * (MANTISSAS / (MANTISSAS - 0.5)))
+    place = np.maximum(np.floor(logarithm).astype(np.int32) + (MAX_EXPONENT - 3), 0)
+    ids = np.empty((*size.shape, 3), np.int32)
+    ids[..., 0] = _FIRST_SIGN + (values < 0)
+    ids[..., 1] = _FIRST_MANTISSA + np.minimum(np.rint(size / _TENS[place]), MANTISSAS - 1)
+    ids[..., 2] = _FIRST_EXPONENT + place
+    return ids
+
+
+def token_numbers(ids: Int[np.ndarray, "*shape 3"]) -> Float[np.ndarray, "*shape"]:
+    """The inverse of `number_tokens`, to four digits."""
+    size = (ids[..., 1] - _FIRST_MANTISSA) * _TENS[ids[..., 2] - _FIRST_EXPONENT]
+    return np.where(ids[..., 0] == _FIRST_SIGN, size, -size)
+
+
+class Grammar(NamedTuple):
+    """Tables, by token id, that keep a sampler to formulas that fit its length.
+
+    Let `owed` be the fewest tokens that would finish the formula: 1 after BOS, and changed by
+    `growth[token]` at each token. While `owed > 0`, a token is allowed if
+
+        kind[token] == next_kind[previous]
+        and column[token] < the table's columns
+        and owed + growth[token] <= the places left after this one, not counting that of EOS.
+
+    Once `owed == 0`, only EOS is.
+    """
+
+    growth: Int[np.ndarray, " vocabulary"]
+    kind: Int[np.ndarray, " vocabulary"]
+    next_kind: Int[np.ndarray, " vocabulary"]
+    column: Int[np.ndarray, " vocabulary"]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The tokens of formulas in prefix order.
+
+    Attributes:
+        constants: "digits" spells a constant as the paper's three tokens. "placeholder" spells
+            all of them alike, decodes them as 1, and puts formulas in canonical form first.
+    """
+
+    max_variables: int
+    constants: str = "placeholder"
+
+    pad = 0
+    bos = 1
+    eos = 2
+
+    def __post_init__(self) -> None:
+        if self.constants not in ("placeholder", "digits"):
+            raise ValueError(f"constants is {self.constants!r}: use 'placeholder' or 'digits'.")
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def _nodes(self) -> dict[str, tuple[int, bool, bool, int, float]]:
+        """The tokens that are a whole node. They follow the three special ones."""
+        nodes = {row.name: (int(row.op), False, False, 0, 0.0) for row in OPERATORS if row.rule}
+        nodes |= {f"x{i}": (Op.VARIABLE, False, False, i, 0.0) for i in range(self.max_variables)}
+        nodes |= {name: (Op.CONSTANT, False, False, 0, float(Fraction(name))) for name in _EXACT}
+        if self.constants == "placeholder":
+            nodes["c"] = (Op.CONSTANT, True, False, 0, 1.0)
+        return nodes
+
+    @cached_property
+    def _ids(self) -> dict[tuple[int, bool, bool, int, float], int]:
+        return {node: id_ for id_, node in enumerate(self._nodes.values(), self.eos + 1)}
+
+    @cached_property
+    def _node_table(self) -> dict[int, tuple[int, bool, bool, int, float]]:
+        return {id_: node for node, id_ in self._ids.items()}
+
+    @property
+    def _last_node(self) -> int:
+        """The placeholder's id, or else what to add to the ids of `number_tokens`."""
+        return self.eos + len(self._nodes)
+
+    @cached_property
+    def tokens(self) -> tuple[str, ...]:
+        """The name of each id."""
+        names = ["<pad>", "<bos>", "<eos>", *self._nodes]
+        if self.constants == "digits":
+            names += ["+", "-", *(f"N{mantissa}" for mantissa in range(MANTISSAS))]
+            names += [f"E{exponent}" for exponent in range(-MAX_EXPONENT, MAX_EXPONENT + 1)]
+        return tuple(names)
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        """The tables from which a sampler builds its mask."""
+        growth, column = np.full((2, len(self)), -1, np.int32)
+        kind, next_kind = np.full((2, len(self)), _NODE, np.int32)
+        kind[: self.eos + 1], growth[: self.eos + 1] = _SPECIAL, 0
+        for id_, (op, _, _, index, _) in self._node_table.items():
+            growth[id_] = ARITY[op] - 1
+            column[id_] = index if op == Op.VARIABLE else -1
+        signs, mantissas, exponents = (
+            self._last_node + first for first in (_FIRST_SIGN, _FIRST_MANTISSA, _FIRST_EXPONENT)
+        )
+        growth[signs:mantissas], next_kind[signs:mantissas] = 1, _MANTISSA
+        kind[mantissas:exponents], next_kind[mantissas:exponents] = _MANTISSA, _EXPONENT
+        kind[exponents:] = _EXPONENT
+        return Grammar(growth, kind, next_kind, column)
+
+    def encode(self, formula: Formula) -> Int[np.ndarray, " tokens"]:
+        """The ids of any formula, without BOS and EOS."""
+        return self.spell(canonical(formula) if self.constants == "placeholder" else formula)
+
+    def spell(self, formula: Formula) -> Int[np.ndarray, " tokens"]:
+        """The ids of a formula node by node: `encode` for one that is canonical already."""
+        known, last = self._ids, self._last_node
+        digits = self.constants == "digits"
+        if digits:
+            numbers = (number_tokens(np.nan_to_num(formula.nodes["value"])) + last).tolist()
+        ids: list[int] = []
+        for place, node in enumerate(formula.nodes.tolist()):
+            op, free, _, index, value = node
+            if node in known:
+                ids.append(known[node])
+            elif op == Op.VARIABLE:
+                raise ValueError(
+                    f"The formula reads x{index}, but this model knows only "
+                    f"x0 to x{self.max_variables - 1}."
+                )
+            elif op != Op.CONSTANT:
+                raise ValueError("A formula with lifted factors has no tokens: lower it first.")
+            elif not free and (size := (op, False, False, 0, -value)) in known:
+                ids += (known[Op.NEG, False, False, 0, 0.0], known[size])
+            else:
+                ids += numbers[place] if digits else [last]
+        return np.array(ids, np.int32)
+
+    def decode(self, ids: Iterable[int]) -> Formula:
+        """The formula that the ids spell. BOS is skipped, and so is all from EOS or padding on."""
+        sequence = ids.tolist() if isinstance(ids, np.ndarray) else [int(id_) for id_ in ids]
+        table, kind = self._node_table, self.grammar.kind
+        nodes = []
+        place, owed = int(sequence[:1] == [self.bos]), 1
+        while owed and place < len(sequence):
+            if sequence[place] in table:
+                nodes.append(table[sequence[place]])
+                place += 1
+            else:
+                parts = np.array(sequence[place : place + 3])
+                if kind.take(parts, mode="clip").tolist() != [_NODE, _MANTISSA, _EXPONENT]:
+                    break
+                value = float(token_numbers(parts - self._last_node))
+                nodes.append((Op.CONSTANT, True, False, 0, value))
+                place += 3
+            owed += OPERATORS[nodes[-1][0]].arity - 1
+        if owed or sequence[place : place + 1] not in ([], [self.eos], [self.pad]):
+            raise ValueError(f"The tokens are not a formula: they go wrong at place {place}.")
+        return Formula(np.array(nodes, NODE))
