@@ -1,0 +1,156 @@
+"""The stream of training batches, made by worker processes.
+
+Each block of pairs is seeded by (seed, stage, step, its place in the global batch), and hosts take
+whole blocks. So the stream is the same for any number of workers and hosts, and to resume it is
+to name the step.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+import weakref
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import NamedTuple, Self
+
+import cloudpickle
+
+from snip_jax.data.config import DataConfig
+from snip_jax.data.generator import Batch, generate, generate_blocks
+
+# Small, so that any likely batch divides among any likely number of hosts.
+BLOCK_PAIRS = 4
+
+
+class WorkerError(RuntimeError):
+    """A worker process died, or its prior raised."""
+
+
+class _Share(NamedTuple):
+    """One host's part of the stream."""
+
+    config: DataConfig
+    seed: int
+    stage: int
+    blocks: range
+
+    def batch(self, step: int) -> Batch:
+        seeds = [(self.seed, self.stage, step, block) for block in self.blocks]
+        return generate_blocks(self.config, seeds, BLOCK_PAIRS)
+
+
+class Pool:
+    """An endless iterator over this host's share of each global batch, from `first_step` on.
+
+    With `workers=0` the batches are made in this process, when asked for.
+    """
+
+    def __init__(
+        self,
+        config: DataConfig,
+        seed: int,
+        stage: int,
+        first_step: int,
+        batch_size: int,
+        host: int = 0,
+        hosts: int = 1,
+        workers: int = 0,
+    ) -> None:
+        if workers < 0 or not 0 <= host < hosts:
+            raise ValueError(f"There cannot be {workers} workers on host {host} of {hosts}.")
+        blocks, spare = divmod(batch_size, BLOCK_PAIRS * hosts)
+        if spare or blocks < 1:
+            raise ValueError(
+                f"A batch of {batch_size} pairs does not divide into blocks of {BLOCK_PAIRS} "
+                f"on {hosts} host(s): use a multiple of {BLOCK_PAIRS * hosts}."
+            )
+        self._share = _Share(config, seed, stage, range(host * blocks, (host + 1) * blocks))
+        self._first_step = self._step = first_step
+        self._workers: list[tuple[BaseProcess, Connection]] = []
+        self._stop = weakref.finalize(self, _kill, self._workers)
+        # A faulty prior fails here, and the kernels compile once and not in every worker.
+        generate(config, (seed,), 1)
+        context = multiprocessing.get_context("spawn")
+        for index in range(workers):
+            ours, theirs = context.Pipe()
+            task = (cloudpickle.dumps(self._share), first_step + index, workers, theirs)
+            process = context.Process(target=_work, args=task, daemon=True)
+            process.start()
+            theirs.close()
+            self._workers.append((process, ours))
+        # Registered last, so that it runs before multiprocessing waits for its children.
+        atexit.register(self._stop)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Batch:
+        if not self._stop.alive:
+            raise StopIteration
+        batch = self._receive() if self._workers else self._share.batch(self._step)
+        self._step += 1
+        return batch
+
+    def _receive(self) -> Batch:
+        process, pipe = self._workers[(self._step - self._first_step) % len(self._workers)]
+        try:
+            message = pipe.recv()
+        except (EOFError, OSError):
+            if not self._stop.alive:
+                raise StopIteration from None
+            self.close()
+            raise WorkerError(
+                f"A data worker died with exit code {process.exitcode}. If memory ran out, use "
+                "fewer workers; a script that starts them needs `if __name__ == '__main__':`."
+            ) from None
+        if isinstance(message, str):
+            self.close()
+            raise WorkerError(f"A data worker failed at step {self._step}:\n{message}")
+        return message
+
+    def close(self) -> None:
+        """End the workers. The iterator then stops."""
+        self._stop()
+        atexit.unregister(self._stop)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _kill(workers: list[tuple[BaseProcess, Connection]]) -> None:
+    for process, _ in workers:
+        process.kill()
+    for process, _ in workers:
+        process.join()
+
+
+def _work(share: bytes, first_step: int, stride: int, pipe: Connection) -> None:
+    # Ctrl-C and a scheduler's SIGTERM reach the whole group. The trainer still needs its batches
+    # until it has saved.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    try:
+        make_batch = cloudpickle.loads(share).batch
+        for step in itertools.count(first_step, stride):
+            pipe.send(make_batch(step))
+    except Exception:
+        with contextlib.suppress(OSError):
+            pipe.send(traceback.format_exc())
+
+
+def _die_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
