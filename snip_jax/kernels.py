@@ -1,5 +1,6 @@
 """How functions become Numba kernels, and where their machine code is kept."""
 
+import copy
 import functools
 import hashlib
 import inspect
@@ -11,11 +12,19 @@ from typing import Any
 import numba
 import platformdirs
 from llvmlite import binding
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.types import unliteral
 
 _PACKAGE = Path(__file__).parent
 # Infinities and NaNs carry meaning, so of the fast-math flags only fused multiply-add is on.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-_INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
+_INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
+_LINKS: list[Callable[[], None]] = []
 
 
 @functools.cache
@@ -34,11 +43,17 @@ def cache_folder(subpackage: Path) -> Path:
     return Path(root, "kernels", digest.hexdigest()[:16])
 
 
-def kernel[F: Callable[..., Any]](function: F) -> F:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
-    if numba.config.DISABLE_JIT:
-        return function
+def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    compiled = numba.njit(**options)(function)
+    # Left alone, Numba compiles a function again for each literal that it is called with.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    return compiled
+
+
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """A kernel that is kept on disk, and that loads the `shared` kernels defined before it."""
+    compiled = _jit(function, options)
     users_folder = numba.config.CACHE_DIR
     folder = cache_folder(Path(inspect.getfile(function)).parent)
     try:
@@ -49,19 +64,62 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
         pass  # Nowhere to write: each process compiles for itself.
     finally:
         numba.config.CACHE_DIR = users_folder
+
+    compile_alone, links = compiled.compile, tuple(_LINKS)
+
+    def compile_linked(signature: Any) -> Any:
+        with global_compiler_lock:
+            for link in links:
+                link()
+            return compile_alone(signature)
+
+    compiled.compile = compile_linked
     return compiled
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    return _cached(function, _OPTIONS)
+
+
+def shared[F: Callable[..., Any]](*examples: Any) -> Callable[[F], F]:
+    """Compile a large function once, for arguments like `examples`. It cannot allocate.
+
+    Python and kernels may both call it. Numba would copy it into each calling kernel and compile
+    it again there, which for the search adds up to minutes; here callers get just its address.
+    """
+
+    def decorate(function: F) -> F:
+        compiled = _cached(function, _OPTIONS | {"_nrt": False})
+        symbol = f"{function.__module__}.{function.__qualname__}"
+
+        @functools.cache
+        def link() -> None:
+            signature = tuple(map(numba.typeof, examples))
+            compiled.compile(signature)
+            result = compiled.overloads[signature]
+            address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+            binding.add_symbol(symbol, address)
+            declaration = copy.copy(result.fndesc)
+            declaration.mangled_name = symbol
+            compiled.targetctx.insert_user_function(result.entry_point, declaration)
+
+        _LINKS.append(link)
+        return compiled
+
+    return decorate
 
 
 def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It counts no references, so cannot allocate."""
-    return numba.njit(**_INNER)(function)
+    return _jit(function, _INNER)
 
 
 def scalar[F: Callable[..., Any]](function: F) -> F:
     """An `inner` function that is always inlined, so that the loop around it vectorises."""
-    return numba.njit(forceinline=True, **_INNER)(function)
+    return _jit(function, _INNER | {"forceinline": True})
 
 
 def reduction[F: Callable[..., Any]](function: F) -> F:
     """An `inner` function whose sums may be reordered, so that they vectorise."""
-    return numba.njit(**_INNER | {"fastmath": {"contract", "reassoc", "nsz"}})(function)
+    return _jit(function, _INNER | {"fastmath": {"contract", "reassoc", "nsz"}})

@@ -11,9 +11,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from snip_jax.formula.elementary import exp
-from snip_jax.formula.operators import ARITY, OPERATORS, Op
-from snip_jax.formula.tree import Formula, Nodes
-from snip_jax.kernels import inner, kernel, scalar
+from snip_jax.formula.operators import ARITY, NAMED_POWERS, OPERATORS, Op
+from snip_jax.formula.tree import NODES, Formula, Nodes
+from snip_jax.kernels import inner, scalar, shared
 
 # Stands for log 0: its exponential is 0, and yet zero times it is a number.
 LOG_ZERO = -800.0
@@ -54,9 +54,10 @@ def make_columns(X: Float[np.ndarray, "rows columns"]) -> Columns:
 
 def make_tape(nodes: int, rows: int) -> Tape:
     """Room to evaluate a formula of up to `nodes` nodes."""
-    return Tape(np.empty((nodes, rows)), np.empty((nodes, rows)), np.empty(nodes, np.int64))
+    return Tape(np.empty((nodes, rows)), np.zeros((nodes, rows)), np.empty(nodes, np.int64))
 
 
+_NAMED_POWERS = tuple((exponent, int(op)) for exponent, op in NAMED_POWERS.items())
 _RULES = {row.op: scalar(row.rule) for row in OPERATORS if row.rule is not None}
 
 
@@ -107,8 +108,9 @@ def _multiply_factors(nodes: Nodes, first: int, columns: Columns, tape: Tape) ->
         product[row] = 0.0
     for index in range(first, operand):
         exponent, logs = nodes[index].value, columns.logs[nodes[index].variable]
-        for row in range(len(product)):
-            product[row] += exponent * logs[row]
+        if exponent != 0.0:
+            for row in range(len(product)):
+                product[row] += exponent * logs[row]
     for row in range(len(product)):
         product[row] = exp(product[row])
     for index in range(first, operand):
@@ -120,7 +122,7 @@ def _multiply_factors(nodes: Nodes, first: int, columns: Columns, tape: Tape) ->
         value[row] = product[row] * tape.values[operand, row]
 
 
-@inner
+@shared(NODES, make_columns(np.ones((1, 1))), make_tape(1, 1))
 def forward(nodes: Nodes, columns: Columns, tape: Tape) -> None:
     """Evaluate a formula into `tape.values[0]`. The tape has as many rows as the columns."""
     values, ends = tape.values, tape.ends
@@ -139,7 +141,12 @@ def forward(nodes: Nodes, columns: Columns, tape: Tape) -> None:
             for row in range(values.shape[1]):
                 values[index, row] = column[row]
         elif node.op != Op.FACTOR:
-            _apply(node.op, values, tape.slopes, index, ends[index + 1])
+            second = ends[index + 1]
+            op = np.intp(node.op)
+            if op == Op.POW and nodes[second].op == Op.CONSTANT and not nodes[second].free:
+                for exponent, named in _NAMED_POWERS:  # quicker, and exact
+                    op = named if nodes[second].value == exponent else op
+            _apply(op, values, tape.slopes, index, second)
         elif index == 0 or nodes[index - 1].op != Op.FACTOR:
             _multiply_factors(nodes, index, columns, tape)
 
@@ -165,11 +172,6 @@ def backward(nodes: Nodes, weights: Float[np.ndarray, " rows"], tape: Tape) -> N
             child = tape.ends[child]
 
 
-@kernel
-def _evaluate(nodes: Nodes, columns: Columns, tape: Tape) -> None:
-    forward(nodes, columns, tape)
-
-
 def evaluate(formula: Formula, X: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, " rows"]:
     """The formula's value on each row: NaN outside its domain, infinite at a pole."""
     X = np.asarray(X, dtype=np.float64)
@@ -186,6 +188,6 @@ def evaluate(formula: Formula, X: Float[np.ndarray, "rows columns"]) -> Float[np
         else:
             columns = Columns(*[np.ascontiguousarray(block.T)] * 3)
         tape = make_tape(len(nodes), len(block))
-        _evaluate(nodes, columns, tape)
+        forward(nodes, columns, tape)
         y[start : start + BLOCK_ROWS] = tape.values[0]
     return y

@@ -107,3 +107,4 @@ OPERATORS = (
 )
 
 ARITY = np.array([operator.arity for operator in OPERATORS], dtype=np.int64)
+NAMED_POWERS = {2.0: Op.POW2, 3.0: Op.POW3, 0.5: Op.SQRT, -1.0: Op.INV}

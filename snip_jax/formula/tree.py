@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from snip_jax.formula.operators import ARITY, OPERATORS, Op
+from snip_jax.formula.operators import ARITY, NAMED_POWERS, OPERATORS, Op
 
 # A node holds at most one number, `value`, which fitting may move if it is `free`. A CONSTANT is
 # that number. A FACTOR multiplies its operand by |x|**value, and by the sign of x if it is `odd`,
@@ -16,6 +16,7 @@ NODE = np.dtype(
     [("op", "u1"), ("free", "?"), ("odd", "?"), ("variable", "i4"), ("value", "f8")], align=True
 )
 type Nodes = np.ndarray
+NODES: Nodes = np.zeros(1, NODE)  # an example, for the signatures of kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +115,8 @@ def apply(op: Op, *operands: Formula) -> Formula:
 
 def power(base: Formula, exponent: float) -> Formula:
     """`base` to an exact power, with the operator of that name where there is one."""
-    named = {2.0: Op.POW2, 3.0: Op.POW3, 0.5: Op.SQRT, -1.0: Op.INV}
     if exponent == 1:
         return base
-    if exponent in named:
-        return apply(named[exponent], base)
+    if exponent in NAMED_POWERS:
+        return apply(NAMED_POWERS[exponent], base)
     return apply(Op.POW, base, constant(exponent, free=False))
