@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ from snip_jax.data.config import DataConfig
 from snip_jax.data.features import empty_points, rows_read, write_points
 from snip_jax.data.natural_prior import MIN_ROWS, natural_prior
 from snip_jax.data.priors import find_prior
-from snip_jax.formula.evaluator import evaluate
+from snip_jax.formula.evaluator import Columns, Tape, forward
 from snip_jax.formula.parser import parse
-from snip_jax.formula.tree import Formula
+from snip_jax.formula.tree import Formula, Nodes
+from snip_jax.kernels import kernel
 
 __all__ = ["Batch", "DataConfig", "Pair", "draw_pair", "generate", "generate_blocks"]
 
@@ -48,12 +50,12 @@ def generate_blocks(config: DataConfig, seeds: Sequence[Sequence[int]], pairs: i
     points, filled = empty_points(config, count), np.empty((count, 1), np.int64)
     tokens = np.full((count, config.max_tokens), vocabulary.pad, np.int32)
     tokens[:, 0] = vocabulary.bos
-    for block, seed in enumerate(seeds):
-        rng = np.random.default_rng([*seed, len(seed)])  # NumPy ignores a seed's trailing zeros.
-        for index in range(block * pairs, (block + 1) * pairs):
-            _, ids, X, y = draw_pair(config, rng)
-            filled[index] = write_points(X, y, config, points[index])
-            tokens[index, 1 : len(ids) + 1], tokens[index, len(ids) + 1] = ids, vocabulary.eos
+    # NumPy ignores a seed's trailing zeros, so its length goes in too.
+    generators = [np.random.default_rng([*seed, len(seed)]) for seed in seeds]
+    drawn = [draw_pair(config, rng) for rng in generators for _ in range(pairs)]
+    for index, (_, ids, X, y) in enumerate(drawn):
+        filled[index] = write_points(X, y, config, points[index])
+        tokens[index, 1 : len(ids) + 1], tokens[index, len(ids) + 1] = ids, vocabulary.eos
     return {"points": points, "point_mask": np.arange(config.points) < filled, "tokens": tokens}
 
 
@@ -71,17 +73,15 @@ def draw_pair(config: DataConfig, rng: np.random.Generator) -> Pair:
                 f"The prior gave inputs of shape {X.shape}: return at most "
                 f"{rows} rows by {config.max_variables} columns."
             )
-        y = evaluate(formula, X)
-        sound = np.abs(y) <= MAX_TARGET
-        kept = np.count_nonzero(sound)
-        if kept < len(y):
-            # People record a law only where it holds. The paper discards the function.
-            if not natural or kept < max(len(y) / 2, MIN_ROWS):
-                continue
-            X, y = X[sound], y[sound]
-        low, high = y.min(), y.max()
-        if high - low <= _FLAT * max(-low, high) or not np.isfinite(X).all():
+        table = np.empty((X.shape[1] + 1, len(X)))
+        table[:-1] = X.T
+        kept = _complete(formula.nodes, table)
+        if kept < 0:
+            raise ValueError(f"The prior's {formula} reads more than its {X.shape[1]} columns.")
+        # People record a law only where it holds. The paper discards the function.
+        if kept < len(X) and not (natural and kept >= max(len(X) / 2, MIN_ROWS)):
             continue
+        X, y = table[:-1, :kept].T, table[-1, :kept]
         tokens = encode(formula)
         if len(tokens) + 2 <= config.max_tokens:
             if any(noise):
@@ -91,3 +91,29 @@ def draw_pair(config: DataConfig, rng: np.random.Generator) -> Pair:
         f"None of {_MAX_DRAWS} draws from the prior was usable. Its formulas must be finite and "
         f"not constant on their inputs, and fit max_tokens={config.max_tokens} with BOS and EOS."
     )
+
+
+@kernel
+def _complete(nodes: Nodes, table: Float[np.ndarray, "columns+1 rows"]) -> int:
+    """Write y into the table's last row, and move the sound rows to the front.
+
+    Returns how many there are: 0 if y is flat, and -1 if the formula reads a missing column.
+    """
+    inputs, rows, size = table[:-1], table.shape[1], len(nodes)
+    for index in range(size):
+        if nodes[index].variable >= len(inputs):
+            return -1
+    tape = Tape(np.empty((size, rows)), np.empty((size, rows)), np.empty(size, np.int64))
+    # Only lifted factors read the logs and signs, and those have no tokens.
+    forward(nodes, Columns(inputs, inputs, inputs), tape)
+    kept, low, high = 0, MAX_TARGET, -MAX_TARGET
+    for row in range(rows):
+        y = tape.values[0, row]
+        sound = abs(y) <= MAX_TARGET
+        for column in range(len(inputs)):
+            sound &= math.isfinite(table[column, row])
+            table[column, kept] = table[column, row]
+        if sound:
+            table[-1, kept] = y
+            kept, low, high = kept + 1, min(low, y), max(high, y)
+    return kept if high - low > _FLAT * max(-low, high) else 0

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from snip_jax.data.choice import Choice, below
 from snip_jax.data.regression import dot, standardise
 from snip_jax.formula.operators import Op
-from snip_jax.formula.tree import NODE, Formula
+from snip_jax.formula.tree import NODE, Formula, Nodes
 from snip_jax.kernels import kernel
 
 EXTRA_BINARY_OPERATORS = 4
@@ -38,6 +38,7 @@ CONSTANTS = np.array(
     [sign * m / 10**e for sign in (1, -1) for m in range(1, 1000) for e in (1, 2, 3)]
 )
 _AFFINE = (Op.ADD, Op.CONSTANT, Op.MUL, Op.CONSTANT)
+_SPELLINGS = {op: bytes((op,) if op in BINARY else (*_AFFINE, op)) for op in Op}
 # The width of a uniform distribution of variance 1.
 _UNIT = math.sqrt(12)
 
@@ -57,19 +58,25 @@ def random_function(rng: np.random.Generator, columns: int) -> Formula:
     # In prefix order, an operator put in at any place wraps the subtree that starts there.
     for _ in range(below(rng, MAX_UNARY_OPERATORS + 1)):
         skeleton.insert(below(rng, len(skeleton)), UNARY(rng))
-    ops: list[Op] = []
-    for op in skeleton:
-        ops += (op,) if op in BINARY else (*_AFFINE, op)
     leaves = [*range(columns), *(below(rng, columns) for _ in range(binary + 1 - columns))]
     rng.shuffle(leaves)
-
-    codes = np.frombuffer(bytes(ops), np.uint8)
+    ops = np.frombuffer(b"".join([_SPELLINGS[op] for op in skeleton]), np.uint8)
     nodes = np.zeros(len(ops), NODE)
-    nodes["op"], nodes["free"] = codes, codes == int(Op.CONSTANT)
-    nodes["variable"][codes == int(Op.VARIABLE)] = leaves
-    values = CONSTANTS[(rng.random(len(ops)) * len(CONSTANTS)).astype(np.intp)]
-    nodes["value"] = np.where(nodes["free"], values, 0.0)
+    _fill_nodes(nodes, ops, np.array(leaves), rng.random(len(ops)))
     return Formula(nodes)
+
+
+@kernel
+def _fill_nodes(nodes: Nodes, ops: np.ndarray, leaves: np.ndarray, uniforms: np.ndarray) -> None:
+    leaf = 0
+    for index in range(len(ops)):
+        nodes[index].op = ops[index]
+        if ops[index] == Op.CONSTANT:
+            nodes[index].free = True
+            nodes[index].value = CONSTANTS[int(uniforms[index] * len(CONSTANTS))]
+        elif ops[index] == Op.VARIABLE:
+            nodes[index].variable = leaves[leaf]
+            leaf += 1
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import enum
+import itertools
 import math
 from typing import NamedTuple
 
@@ -10,14 +10,10 @@ import numpy as np
 from jaxtyping import Float
 
 from snip_jax.data.choice import Choice, log_uniform
+from snip_jax.kernels import kernel
 
-
-class Spacing(enum.Enum):
-    """How values lie between a range's ends."""
-
-    UNIFORM = enum.auto()
-    LOGARITHMIC = enum.auto()
-    NORMAL = enum.auto()
+# How values lie between a range's ends.
+_UNIFORM, _LOGARITHMIC, _BELL = 0.0, 1.0, 2.0
 
 
 class Range(NamedTuple):
@@ -25,7 +21,7 @@ class Range(NamedTuple):
 
     low: float
     high: float
-    spacing: Spacing = Spacing.UNIFORM
+    spacing: float = _UNIFORM
 
 
 def _positive(rng: np.random.Generator) -> Range:
@@ -44,12 +40,12 @@ def _from_zero(_: np.random.Generator) -> Range:
 
 def _decades(rng: np.random.Generator) -> Range:
     spread = math.sqrt(10 ** log_uniform(rng, 1.0, 5.0))
-    return Range(1 / spread, spread, Spacing.LOGARITHMIC)
+    return Range(1 / spread, spread, _LOGARITHMIC)
 
 
 def _signed(rng: np.random.Generator) -> Range:
     centre = 0.0 if rng.random() < 0.7 else 2 * rng.random() - 1
-    spacing = Spacing.UNIFORM if rng.random() < 0.75 else Spacing.NORMAL
+    spacing = _UNIFORM if rng.random() < 0.75 else _BELL
     return Range(centre - 1.5, centre + 1.5, spacing)
 
 
@@ -80,14 +76,23 @@ def sample_inputs(
     """Rows drawn from the ranges."""
     table = rng.random((len(ranges), rows))
     if len(ranges) == 1 and rng.random() < _SWEEPS:
-        table[0] = np.linspace(0.0, 1.0, rows)
-    for values, (low, high, spacing), log_size in zip(table, ranges, log_sizes, strict=True):
-        size = math.exp(log_size)
-        if spacing is Spacing.UNIFORM:
-            values *= size * (high - low)
-            values += size * low
-        elif spacing is Spacing.LOGARITHMIC:
-            np.exp(values * math.log(high / low) + math.log(size * low), out=values)
-        else:
-            values[:] = rng.normal(size * (low + high) / 2, size * (high - low) / 3, rows)
+        table[0] = np.arange(rows) / (rows - 1)
+    _spread(table, np.array(list(itertools.chain(*ranges))).reshape(-1, 3), np.array(log_sizes))
     return table.T
+
+
+@kernel
+def _spread(table: np.ndarray, ranges: np.ndarray, log_sizes: np.ndarray) -> None:
+    """Move each row of uniform numbers to its range."""
+    for column in range(len(table)):
+        values, size = table[column], math.exp(log_sizes[column])
+        low, high, spacing = ranges[column, 0], ranges[column, 1], ranges[column, 2]
+        for row in range(len(values)):
+            share = values[row]
+            if spacing == _LOGARITHMIC:
+                values[row] = size * low * math.exp(share * math.log(high / low))
+                continue
+            if spacing == _BELL:
+                # The logistic distribution, with a third of the range as its deviation.
+                share = 0.5 + 0.18 * math.log((share + 1e-3) / (1.001 - share))
+            values[row] = size * (low + (high - low) * share)

@@ -237,7 +237,7 @@ def _write_sum(terms: Iterable[Term], nodes: list[Node]) -> None:
             _write(term, nodes)
 
 
-def _read(node: Any, operands: list[Term]) -> Term:  # noqa: PLR0911 - one for each kind of node
+def _read(node: Any, operands: list[Term]) -> Term:
     match Op(node["op"]), operands:
         case Op.CONSTANT, _:
             value = float(node["value"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -13,7 +14,8 @@ from jaxtyping import Float, Int
 
 from snip_jax.formula.canonical import canonical
 from snip_jax.formula.operators import ARITY, OPERATORS, Op
-from snip_jax.formula.tree import NODE, Formula
+from snip_jax.formula.tree import NODE, Formula, constant
+from snip_jax.kernels import kernel
 
 # Section 3.1: four significant digits, as a sign, a mantissa and a power of ten.
 MANTISSAS = 10_000
@@ -30,19 +32,27 @@ _EXACT = (
 )
 # What a token is, to the grammar: the start of a node, a part of a number, or no part of a formula.
 _NODE, _MANTISSA, _EXPONENT, _SPECIAL = range(4)
+_CONSTANT = int(Op.CONSTANT)
 
 
 def number_tokens(values: Float[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape 3"]:
-    """Finite numbers as ids below `NUMBER_TOKENS`: 5.432 is (+, 5432, E-3)."""
-    size = np.minimum(np.abs(values), (MANTISSAS - 1) * _TENS[-1])
-    # The small shift carries 9999.5 and above over to the next power of ten.
-    logarithm = np.log10(np.where(size > 0, size, 1000.0) * (MANTISSAS / (MANTISSAS - 0.5)))
-    place = np.maximum(np.floor(logarithm).astype(np.int32) + (MAX_EXPONENT - 3), 0)
-    ids = np.empty((*size.shape, 3), np.int32)
-    ids[..., 0] = _FIRST_SIGN + (values < 0)
-    ids[..., 1] = _FIRST_MANTISSA + np.minimum(np.rint(size / _TENS[place]), MANTISSAS - 1)
-    ids[..., 2] = _FIRST_EXPONENT + place
+    """Numbers as ids below `NUMBER_TOKENS`: 5.432 is (+, 5432, E-3). Huge ones saturate."""
+    ids = np.empty((*values.shape, 3), np.int32)
+    _tokenise(np.array(values, np.float64, order="C").ravel(), ids.reshape(-1, 3))
     return ids
+
+
+@kernel
+def _tokenise(values: Float[np.ndarray, " count"], ids: Int[np.ndarray, "count 3"]) -> None:
+    largest = (MANTISSAS - 1) * _TENS[-1]
+    for index in range(len(values)):
+        size = abs(values[index]) if abs(values[index]) < largest else largest
+        # The small shift carries 9999.5 and above over to the next power of ten.
+        decades = math.log10(size * (MANTISSAS / (MANTISSAS - 0.5))) if size else 3.0
+        place = max(math.floor(decades) - 3 + MAX_EXPONENT, 0)
+        ids[index, 0] = _FIRST_SIGN + (values[index] < 0)
+        ids[index, 1] = _FIRST_MANTISSA + min(int(size / _TENS[place] + 0.5), MANTISSAS - 1)
+        ids[index, 2] = _FIRST_EXPONENT + place
 
 
 def token_numbers(ids: Int[np.ndarray, "*shape 3"]) -> Float[np.ndarray, "*shape"]:
@@ -148,15 +158,15 @@ class Vocabulary:
 
     def spell(self, formula: Formula) -> Int[np.ndarray, " tokens"]:
         """The ids of a formula node by node: `encode` for one that is canonical already."""
-        known, last = self._ids, self._last_node
-        digits = self.constants == "digits"
-        if digits:
-            numbers = (number_tokens(np.nan_to_num(formula.nodes["value"])) + last).tolist()
+        known, last, digits = self._ids, self._last_node, self.constants == "digits"
+        numbers = (number_tokens(formula.constants) + last).tolist()[::-1] if digits else []
         ids: list[int] = []
-        for place, node in enumerate(formula.nodes.tolist()):
+        for node in formula.nodes.tolist():
             op, free, _, index, value = node
-            if node in known:
-                ids.append(known[node])
+            if free and op == _CONSTANT:
+                ids += numbers.pop() if digits else (last,)
+            elif id_ := known.get(node):
+                ids.append(id_)
             elif op == Op.VARIABLE:
                 raise ValueError(
                     f"The formula reads x{index}, but this model knows only "
@@ -164,10 +174,10 @@ class Vocabulary:
                 )
             elif op != Op.CONSTANT:
                 raise ValueError("A formula with lifted factors has no tokens: lower it first.")
-            elif not free and (size := (op, False, False, 0, -value)) in known:
-                ids += (known[Op.NEG, False, False, 0, 0.0], known[size])
+            elif id_ := known.get((op, False, False, 0, -value)):
+                ids += (known[Op.NEG, False, False, 0, 0.0], id_)
             else:
-                ids += numbers[place] if digits else [last]
+                ids += self.spell(constant(value)).tolist()
         return np.array(ids, np.int32)
 
     def decode(self, ids: Iterable[int]) -> Formula:

@@ -1,0 +1,65 @@
+"""Algorithm 1 of the paper: the swarm, with BFGS on the constants and R² as the fitness."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from snip_jax.formula.evaluator import evaluate
+from snip_jax.formula.tree import Formula
+from snip_jax.model.pretrained import Model
+from snip_jax.search.polish import polish
+from snip_jax.search.swarm import PAPER, Swarm, SwarmSettings
+
+STOPPING_R2 = 0.99
+# A longer table is fitted on a sample: more rows would not move the constants.
+MAX_ROWS = 20_000
+
+
+def paper_search(
+    model: Model,
+    X: Float[np.ndarray, "rows columns"],
+    y: Float[np.ndarray, " rows"],
+    seed: int | Sequence[int],
+    settings: SwarmSettings = PAPER,
+) -> Iterator[Formula]:
+    """Each formula as it is fitted, in the user's columns and units. Some may not be finite.
+
+    It ends after the iteration that passes `STOPPING_R2`, or after the last. An iteration with
+    no new skeleton yields its first formula again, so that the caller can always watch its clock.
+    """
+    if len(y) > MAX_ROWS:
+        rows = np.random.default_rng(seed).choice(len(y), MAX_ROWS, replace=False)
+        X, y = X[rows], y[rows]
+    swarm = Swarm(model, X, y, seed, settings)
+    fits: dict[Formula, tuple[Formula, float]] = {}
+    for _ in range(settings.iterations):
+        agents, known = swarm.sample(), len(fits)
+        for formula in (formula for agent in agents for formula in agent):
+            if skeleton(formula) not in fits:
+                fitted = polish(formula, swarm.inputs, y)
+                restored = swarm.view.restore(fitted)
+                fits[skeleton(formula)] = restored, _r2(evaluate(fitted, swarm.inputs), y)
+                yield restored
+        if len(fits) == known:
+            yield fits[skeleton(agents[0][0])][0]
+        fitness = [max(fits[skeleton(formula)][1] for formula in agent) for agent in agents]
+        if max(fitness) > STOPPING_R2:
+            return
+        swarm.tell(fitness)
+
+
+def skeleton(formula: Formula) -> Formula:
+    """The formula without the values of its constants."""
+    return formula.with_constants(np.ones(len(formula.constants)))
+
+
+def _r2(predicted: Float[np.ndarray, " rows"], y: Float[np.ndarray, " rows"]) -> float:
+    size = np.abs(y).max() or 1.0
+    with np.errstate(all="ignore"):
+        error = np.square((predicted - y) / size).mean()
+        r2 = float(1 - error / max((y / size).var(), np.finfo(float).eps))
+    return r2 if math.isfinite(r2) else -math.inf
