@@ -16,6 +16,7 @@ setup(
     packages=find_packages(include=["snip_jax", "snip_jax.*"]),
     package_data={"snip_jax": ["py.typed", "weights/*.safetensors"]},
     install_requires=[
+        "charset-normalizer>=3.4",
         "flax>=0.11.2",
         "jax>=0.7.2",
         "jaxtyping>=0.3",
@@ -31,7 +32,7 @@ setup(
         "scikit-learn>=1.6",
         "scipy>=1.15",
         "sympy>=1.13",
-        "typer>=0.16",
+        "typer>=0.19",
     ],
     extras_require={
         "train": [

@@ -100,10 +100,11 @@ METHODS = {
 
 def serve(method):
     """Answer each line of standard input, a table in JSON, with a line that holds the formula."""
-    # The peers print from C++ and Julia, so replies need a descriptor of their own.
-    replies = os.fdopen(os.dup(1), "w")
+    # The peers print from C++, and Julia also takes over standard input, so move both aside.
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    for line in sys.stdin:
+    for line in requests:
         request = json.loads(line)
         X, y = np.array(request.pop("X")), np.array(request.pop("y"))
         start = time.perf_counter()

@@ -66,7 +66,9 @@ def draw(runs: pd.DataFrame, path: Path) -> None:
             shares = 100 * np.array([*range(len(times) + 1), len(times)]) / len(own)
             left.step(steps, shares, where="post", color=colours[method])
             score = table.loc[suite, method]
-            right.scatter(score["mean_size"], score["median_r2"], c=colours[method], label=method)
+            right.scatter(
+                *score[["mean_size", "median_r2"]].round(4), c=colours[method], label=method
+            )
         left.set(title=suite, xscale="log", ylim=(-2, 102))
         left.set(xlabel="seconds until the answer", ylabel="recovered (%)")
         left.set_visible(bool(runs["law"][runs["suite"] == suite].notna().any()))
