@@ -1,0 +1,47 @@
+"""The sizes and switches of the networks, as a weight file stores them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """What decides the parameter tree and its meaning. The defaults are the paper's."""
+
+    width: int = 512
+    heads: int = 16
+    expansion: int = 4  # hidden width of a block's feed-forward layer, in widths
+    pre_norm: bool = False
+    biases: bool = True
+    number_width: int = 64  # embedding of one sign, mantissa or exponent token of a point
+    embedder_width: int = 2112  # hidden layer of the point embedder: 3 * 11 tokens of 64
+    numeric_layers: int = 8
+    symbolic_layers: int = 8
+    pool_heads: int = 1
+    latent: int = 512
+    cosine: bool = False  # unit latents and a learnt temperature, or raw latents and 1
+    memory: int = 200  # length of the sequence that the mapping network makes of a latent
+    decoder_layers: int = 16
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, bool) and value < 1:
+                raise ValueError(f"model.{name} must be at least 1, not {value}.")
+        if self.width % self.heads:
+            raise ValueError(
+                f"model.width ({self.width}) must be a multiple of model.heads ({self.heads})."
+            )
+
+
+@dataclass(frozen=True)
+class ComputeConfig:
+    """How the networks are computed. The same weights serve every choice."""
+
+    dtype: str = "float32"  # of the activations; parameters stay float32
+    remat: bool = False  # recompute each block in the backward pass, to save memory
+    fused_attention: bool = False  # cuDNN's kernel: NVIDIA GPUs, bfloat16 and even lengths
+
+    def __post_init__(self) -> None:
+        if self.dtype not in ("float32", "bfloat16"):
+            raise ValueError(f"compute.dtype must be float32 or bfloat16, not {self.dtype!r}.")
+        if self.fused_attention and self.dtype != "bfloat16":
+            raise ValueError("compute.fused_attention needs compute.dtype=bfloat16.")

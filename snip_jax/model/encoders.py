@@ -1,0 +1,64 @@
+"""The numeric and the symbolic encoder: a table or a formula to one latent."""
+
+from __future__ import annotations
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, Num
+
+from snip_jax.formula.tokens import NUMBER_TOKENS
+from snip_jax.model.layers import AttentionPool, Layer, Transformer
+
+
+class NumericEncoder(Layer):
+    """Embeds each point alone and adds no positions, so the order of the rows does not matter."""
+
+    @nn.compact
+    def __call__(
+        self, points: Num[Array, "batch points features"], mask: Bool[Array, "batch points"]
+    ) -> Float[Array, "batch latent"]:
+        """Whole-number `points` are the paper's tokens. `mask` is true on the first rows."""
+        config, compute = self.config, self.compute
+        if jnp.issubdtype(points.dtype, jnp.integer):
+            embed = nn.Embed(NUMBER_TOKENS, config.number_width, compute.dtype, name="numbers")
+            points = embed(points).reshape(*mask.shape, -1)
+        hidden = self.dense(config.embedder_width, "embedder_in")(points)
+        x = self.dense(config.width, "embedder_out")(nn.relu(hidden))
+        lengths = mask.sum(axis=1, dtype=jnp.int32)
+        x, _ = Transformer(config, compute, config.numeric_layers, name="transformer")(x, lengths)
+        return AttentionPool(config, compute, name="pool")(x, lengths)
+
+
+class TokenEmbedding(Layer):
+    """A learnt vector for each token plus one for each position."""
+
+    vocabulary_size: int
+    max_tokens: int
+
+    @nn.compact
+    def __call__(
+        self, tokens: Int[Array, "batch length"], positions: Int[Array, "#batch length"]
+    ) -> Float[Array, "batch length width"]:
+        width, dtype = self.config.width, self.compute.dtype
+        # The blocks' outputs start at a deviation near 1, and would drown smaller embeddings.
+        init = nn.initializers.normal(0.5)
+        what = nn.Embed(self.vocabulary_size, width, dtype, embedding_init=init, name="tokens")
+        where = nn.Embed(self.max_tokens, width, dtype, embedding_init=init, name="positions")
+        return what(tokens) + where(positions)
+
+
+class SymbolicEncoder(Layer):
+    """Reads a formula's tokens in prefix order."""
+
+    vocabulary_size: int
+    max_tokens: int
+
+    @nn.compact
+    def __call__(
+        self, tokens: Int[Array, "batch length"], lengths: Int[Array, " batch"]
+    ) -> Float[Array, "batch latent"]:
+        config, compute = self.config, self.compute
+        embed = TokenEmbedding(config, compute, self.vocabulary_size, self.max_tokens, name="embed")
+        x = embed(tokens, jnp.arange(tokens.shape[1])[None])
+        x, _ = Transformer(config, compute, config.symbolic_layers, name="transformer")(x, lengths)
+        return AttentionPool(config, compute, name="pool")(x, lengths)

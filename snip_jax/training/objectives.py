@@ -1,0 +1,58 @@
+"""The contrastive loss, the decoder's loss, and their mixture in a stage."""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+from snip_jax.model.network import Network, Params
+from snip_jax.training.stages import Stage
+
+type Arrays = dict[str, Array]
+
+_cross_entropy = optax.softmax_cross_entropy_with_integer_labels
+
+
+def contrastive_loss(
+    numeric: Float[Array, "batch latent"],
+    symbolic: Float[Array, "batch latent"],
+    temperature: Float[Array, ""],
+) -> Float[Array, ""]:
+    """Symmetric InfoNCE over the global batch: row i of each side belongs with the other's."""
+    logits = numeric @ symbolic.T / temperature
+    pairs = jnp.arange(len(logits))
+    return (_cross_entropy(logits, pairs) + _cross_entropy(logits.T, pairs)).mean() / 2
+
+
+def next_tokens(tokens: Int[Array, "batch length"], pad: int) -> Int[Array, "batch length"]:
+    """The decoder's targets. They keep the length, which fused attention needs even."""
+    return jnp.pad(tokens[:, 1:], ((0, 0), (0, 1)), constant_values=pad)
+
+
+def token_losses(
+    logits: Float[Array, "batch length vocabulary"], targets: Int[Array, "batch length"], pad: int
+) -> Float[Array, "batch length"]:
+    """The nats of each token, and 0 for padding."""
+    return jnp.where(targets != pad, _cross_entropy(logits, targets), 0)
+
+
+def stage_loss(
+    network: Network, stage: Stage, params: Params, batch: Arrays
+) -> tuple[Float[Array, ""], Arrays]:
+    """The loss that a stage minimises, and its terms by name."""
+    tokens, pad = batch["tokens"], network.data.vocabulary.pad
+    latents = network.encode_points(params, batch["points"], batch["point_mask"])
+    loss, terms = jnp.float32(0), {}
+    if "symbolic" in stage.trained:
+        symbolic = network.encode_tokens(params, tokens)
+        terms["contrastive_loss"] = contrastive_loss(latents, symbolic, network.temperature(params))
+        loss += stage.contrastive_weight * terms["contrastive_loss"]
+        from_formula = jnp.arange(len(tokens)) < round(stage.symbolic_share * len(tokens))
+        latents = jnp.where(from_formula[:, None], symbolic, latents)
+    if stage.decodes:
+        targets = next_tokens(tokens, pad)
+        nats = token_losses(network.logits(params, latents, tokens), targets, pad)
+        terms["decoder_loss"] = nats.sum() / (targets != pad).sum()
+        loss += terms["decoder_loss"]
+    return loss, terms
