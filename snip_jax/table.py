@@ -77,11 +77,11 @@ def read_table(
 
 
 def _decode(content: bytes) -> str:
-    # Columns of digits look like noise to the library, hence the threshold.
-    match = charset_normalizer.from_bytes(content, threshold=100, cp_isolation=ENCODINGS).best()
-    if match is None:
+    # The library ranks encodings by how like prose the text is, which says nothing of a table.
+    matches = charset_normalizer.from_bytes(content, threshold=100, cp_isolation=ENCODINGS)
+    if not matches:
         raise ValueError("it is not text in UTF-8, UTF-16 or cp1252. Save it as CSV in UTF-8.")
-    return str(match)
+    return str(min(matches, key=lambda match: ENCODINGS.index(match.encoding)))
 
 
 def _from_parquet(content: bytes) -> Table:

@@ -1,0 +1,134 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from snip_jax import SNIPRegressor
+from snip_jax.search.run import Search
+
+X = np.random.default_rng(0).integers(1, 30, (40, 2))
+FRAME = pd.DataFrame(X, columns=["mass (kg)", "E"])
+Y = 2.75 * X[:, 0] * X[:, 1] ** 2
+
+
+def quick(**settings):
+    defaults = {"max_time": None, "max_evaluations": 500, "model": None, "random_state": 0}
+    return SNIPRegressor(**defaults | settings)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return quick().fit(FRAME, pd.Series(Y, name="work"))
+
+
+def test_the_law_is_in_the_users_names(fitted):
+    mass, energy = sympy.symbols("mass E")
+    assert float(fitted.sympy() / (mass * energy**2)) == pytest.approx(2.75, rel=1e-9)
+    assert r"E^{2} \mathrm{mass}" in fitted.latex()
+    np.testing.assert_allclose(fitted.predict(FRAME), Y, rtol=1e-9)
+
+
+def test_the_front_holds_what_its_formulas_give():
+    noisy = Y * np.random.default_rng(1).normal(1, 0.05, len(Y))
+    estimator = quick().fit(X, noisy)
+    front = estimator.equations_
+    assert list(front.columns) == ["formula", "complexity", "loss", "r2", "chosen"]
+    assert front["chosen"].sum() == 1
+    assert front["complexity"].is_monotonic_increasing
+    for row in front.itertuples():
+        values = sympy.lambdify(["x0", "x1"], sympy.sympify(row.formula))(*X.T * 1.0)
+        assert row.loss == pytest.approx(np.mean((values - noisy) ** 2), rel=1e-6)
+        assert row.r2 == pytest.approx(1 - row.loss / noisy.var(), abs=1e-6)
+
+
+def test_any_container_gives_the_same_formula():
+    frozen = X.astype(float)
+    frozen.flags.writeable = False
+    expected = quick().fit(X.astype(float), Y).sympy()
+    for inputs, target in [
+        (X, list(Y)),
+        (X.astype(np.float32), pd.Series(Y)),
+        (frozen, pd.DataFrame({"y": Y})),
+        (np.asfortranarray(frozen), Y),
+    ]:
+        assert quick().fit(inputs, target).sympy() == expected
+
+
+def test_a_seed_gives_one_front_on_any_number_of_threads():
+    y = np.sin(X[:, 0]) * np.sqrt(X[:, 1] + X[:, 0] ** 1.3)
+    one, two = (quick(n_jobs=jobs).fit(X, y).equations_ for jobs in (1, 2))
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+
+
+def test_save_load_and_pickle_keep_everything(fitted, tmp_path):
+    fitted.save(tmp_path / "law.json")
+    for copy in SNIPRegressor.load(tmp_path / "law.json"), pickle.loads(pickle.dumps(fitted)):
+        np.testing.assert_array_equal(copy.predict(FRAME), fitted.predict(FRAME))
+        pd.testing.assert_frame_equal(copy.equations_, fitted.equations_)
+        with pytest.raises(ValueError, match="same order"):
+            copy.predict(FRAME[["E", "mass (kg)"]])
+
+
+def test_pipelines_and_grid_search():
+    pipeline = make_pipeline(FunctionTransformer(), clone(quick()))
+    search = GridSearchCV(pipeline, {"snipregressor__random_state": [1, 2]}, cv=2).fit(X, Y)
+    assert search.best_score_ == pytest.approx(1)
+
+
+def test_values_that_are_not_finite_are_named():
+    holed = FRAME.astype(float)
+    holed.loc[7, "E"] = np.nan
+    with pytest.raises(ValueError, match="Column 'E' holds NaN in row 7"):
+        quick().fit(holed, Y)
+    with pytest.raises(ValueError, match="Column 'y' holds infinity in row 3"):
+        quick().fit(X, np.where(np.arange(len(Y)) == 3, np.inf, Y))
+
+
+@pytest.mark.parametrize("column", ["text", pd.Timestamp("2026-01-01")])
+def test_a_column_that_is_not_numbers_is_named(column):
+    with pytest.raises(ValueError, match="Column 'site' is not all numbers"):
+        quick().fit(FRAME.assign(site=column), Y)
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"max_time": 0}, "max_time must be"),
+        ({"max_time": float("nan")}, "max_time must be"),
+        ({"max_evaluations": 1.5}, "max_evaluations must be"),
+        ({"max_evaluations": None}, "given when max_evaluations is not"),
+        ({"method": "best"}, "'default' or 'paper'"),
+        ({"method": "paper"}, "model must be given"),
+        ({"n_jobs": 0}, "n_jobs must be"),
+        ({"random_state": -1}, "0 or more"),
+        ({"model": "no/such/run"}, "no weights at"),
+    ],
+)
+def test_bad_settings_are_refused_and_leave_nothing_fitted(fitted, settings, complaint):
+    estimator = pickle.loads(pickle.dumps(fitted)).set_params(**settings)
+    with pytest.raises(ValueError, match=complaint):
+        estimator.fit(X, Y)
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, TimeoutError])
+def test_an_interrupted_fit_leaves_its_best_formula(monkeypatch, error):
+    def interrupt(progress):
+        if progress.r2 > 0.9:
+            raise error
+
+    run = Search.run
+    monkeypatch.setattr(Search, "run", lambda search, _: run(search, interrupt))
+    y = Y * (1 + 0.1 * np.sin(X[:, 0] * X[:, 1]))
+    estimator = quick(max_evaluations=100_000)
+    with pytest.raises(error):
+        estimator.fit(X, y)
+    assert estimator.score(X, y) > 0.9
