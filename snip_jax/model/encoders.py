@@ -40,10 +40,8 @@ class TokenEmbedding(Layer):
         self, tokens: Int[Array, "batch length"], positions: Int[Array, "#batch length"]
     ) -> Float[Array, "batch length width"]:
         width, dtype = self.config.width, self.compute.dtype
-        # The blocks' outputs start at a deviation near 1, and would drown smaller embeddings.
-        init = nn.initializers.normal(0.5)
-        what = nn.Embed(self.vocabulary_size, width, dtype, embedding_init=init, name="tokens")
-        where = nn.Embed(self.max_tokens, width, dtype, embedding_init=init, name="positions")
+        what = nn.Embed(self.vocabulary_size, width, dtype, name="tokens")
+        where = nn.Embed(self.max_tokens, width, dtype, name="positions")
         return what(tokens) + where(positions)
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from flax.traverse_util import path_aware_map
 from jaxtyping import Array, Bool, Float, Int, Num
 
 from snip_jax.data.config import DataConfig
@@ -21,6 +24,8 @@ type Params = dict[str, Any]
 
 FIRST_TEMPERATURE = 0.07  # of cosine latents, as in CLIP
 LOWEST_TEMPERATURE = 0.01  # CLIP's bound, which keeps the logits from growing without end
+EMBEDDING_DEVIATION = 0.5  # a block's output starts near 1, and would drown a much smaller one
+_FIRST_VALUES = {"bias": 0.0, "scale": 1.0, "log_temperature": math.log(FIRST_TEMPERATURE)}
 
 
 @dataclass(frozen=True)
@@ -57,21 +62,21 @@ class Network:
             "tokens": jax.ShapeDtypeStruct((size, data.max_tokens), jnp.int32),
         }
 
-    def init(self, key: Array) -> Params:
-        """Fresh parameters, which do not depend on `compute`."""
-        plain, batch = Network(self.config, self.data), self.batch_shapes(1)
-        lengths = jax.ShapeDtypeStruct((1,), jnp.int32)
-        latents = jax.ShapeDtypeStruct((1, self.config.latent), jnp.float32)
-        inputs = {
-            "numeric": (batch["points"], batch["point_mask"]),
-            "symbolic": (batch["tokens"], lengths),
-            "decoder": (latents, batch["tokens"]),
-        }
-        params: Params = {
-            part: getattr(plain, part).lazy_init(jax.random.fold_in(key, i), *shapes)["params"]
-            for i, (part, shapes) in enumerate(inputs.items())
-        }
-        return params | {"log_temperature": jnp.float32(math.log(FIRST_TEMPERATURE))}
+    def parameter_shapes(self) -> Params:
+        """The shape of every parameter. `compute` has no part in them."""
+        return _parameter_shapes(Network(self.config, self.data))
+
+    def init(self, seed: int) -> Params:
+        """Fresh parameters. NumPy draws them, as JAX would compile for seconds to do it."""
+        random = np.random.default_rng(seed)
+
+        def draw(path: tuple[str, ...], leaf: jax.ShapeDtypeStruct) -> np.ndarray:
+            if path[-1] in _FIRST_VALUES:
+                return np.full(leaf.shape, _FIRST_VALUES[path[-1]], np.float32)
+            deviation = EMBEDDING_DEVIATION if path[-1] == "embedding" else leaf.shape[0] ** -0.5
+            return deviation * random.standard_normal(leaf.shape, np.float32)
+
+        return path_aware_map(draw, self.parameter_shapes())
 
     def encode_points(
         self,
@@ -103,3 +108,19 @@ class Network:
         if not self.config.cosine:
             return jnp.float32(1)
         return jnp.maximum(jnp.exp(params["log_temperature"]), LOWEST_TEMPERATURE)
+
+
+@functools.lru_cache(maxsize=4)
+def _parameter_shapes(network: Network) -> Params:
+    batch = network.batch_shapes(1)
+    inputs = {
+        "numeric": (batch["points"], batch["point_mask"]),
+        "symbolic": (batch["tokens"], jax.ShapeDtypeStruct((1,), jnp.int32)),
+        "decoder": (jax.ShapeDtypeStruct((1, network.config.latent), jnp.float32), batch["tokens"]),
+    }
+    key = jax.eval_shape(jax.random.key, 0)
+    shapes = {
+        part: jax.eval_shape(getattr(network, part).init, key, *arguments)["params"]
+        for part, arguments in inputs.items()
+    }
+    return shapes | {"log_temperature": jax.ShapeDtypeStruct((), jnp.float32)}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import jax
 from flax.traverse_util import flatten_dict
 
 from snip_jax.model.network import Network, Params
@@ -26,7 +25,7 @@ def export_weights(path: Path, network: Network, params: Params, step: int) -> N
 
 def first_params(network: Network, seed: int, init_from: str) -> Params:
     """Fresh parameters, replaced by the parts that the weights `init_from` hold."""
-    params = network.init(jax.random.key(seed))
+    params = network.init(seed)
     if not init_from:
         return params
     weights = read_weights(init_from)

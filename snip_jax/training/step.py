@@ -31,7 +31,7 @@ class Stepper(NamedTuple):
 
     def abstract_state(self) -> State:
         """The shapes, types and shardings of the state."""
-        params = jax.eval_shape(self.network.init, jax.random.key(0))
+        params = self.network.parameter_shapes()
         shapes = State(params, jax.eval_shape(self._init_optimizer, params))
         return jax.tree.map(
             lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
