@@ -28,7 +28,7 @@ class DataConfig:
 
     prior: str | Callable[..., Any] = "natural"
     max_variables: int = 10
-    points: int = 32
+    points: int = 24
     max_tokens: int = 32
     features: str = "continuous"
     constants: str = "placeholder"

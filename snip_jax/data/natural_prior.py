@@ -54,7 +54,8 @@ _ARGUMENT_SIZES = {
     Op.ARCSIN: (0.15, 0.6),
     Op.ARCCOS: (0.15, 0.6),
 }
-_NEAR_ONE, _UNDER_ONE = (0.25, 4.0), (0.08, 0.7)
+_INVERSES = ({Op.EXP, Op.LOG}, {Op.SIN, Op.ARCSIN}, {Op.COS, Op.ARCCOS}, {Op.TAN, Op.ARCTAN})
+_NEAR_ONE, _UNDER_ONE = (0.25, 4.0), (0.04, 0.7)
 # A size may stray this far past its bounds, in logarithm, before it is put right.
 _SLACK = 0.4
 _MAX_DEPTH = 3
@@ -178,7 +179,9 @@ class _Composer:
         if self.sums and self.random() < 0.15:
             return raise_to(self.sums[-1], _SUM_EXPONENTS(self.rng))
         exponent = _SUM_EXPONENTS(self.rng)
-        self.sums.append(self.sum(depth + 1, positive=exponent % 1 != 0))
+        # A root needs a positive operand, and most laws have no pole where they are measured.
+        positive = exponent % 1 != 0 or (exponent < 0 and self.random() < 0.4)
+        self.sums.append(self.sum(depth + 1, positive))
         return raise_to(self.sums[-1], exponent)
 
     def term(self, depth: int) -> Term:
@@ -196,6 +199,8 @@ class _Composer:
         else:
             argument = self.sized(self.argument(depth, op), _ARGUMENT_SIZES.get(op, _NEAR_ONE))
             self.arguments.append(argument)
+        if any({op, base[0]} in _INVERSES for base, _ in argument.factors):
+            return self.function(depth)
         return call(op, self.signed(argument, 0.6) if op == Op.EXP else argument)
 
     def argument(self, depth: int, op: Op) -> Term:
