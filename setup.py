@@ -4,6 +4,14 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+TRAINING = [
+    "absl-py>=1.4",
+    "ml-collections>=1.1",
+    "optax>=0.2.6",
+    "orbax-checkpoint>=0.11.25",
+    "tensorboardX>=2.6",
+]
+
 setup(
     name="snip-jax",
     version="0.1.0",
@@ -17,6 +25,8 @@ setup(
     package_data={"snip_jax": ["py.typed", "weights/*.safetensors"]},
     install_requires=[
         "charset-normalizer>=3.4",
+        "cloudpickle>=3",
+        "filelock>=3.13",
         "flax>=0.11.2",
         "jax>=0.7.2",
         "jaxtyping>=0.3",
@@ -35,14 +45,9 @@ setup(
         "typer>=0.19",
     ],
     extras_require={
-        "train": [
-            "absl-py>=1.4",
-            "ml-collections>=1.1",
-            "optax>=0.2.6",
-            "orbax-checkpoint>=0.11.25",
-            "tensorflow>=2.20",
-            "tensorflow-datasets>=4.9.9",
-        ],
+        "train": [*TRAINING, "tensorflow>=2.20", "tensorflow-datasets>=4.9.9"],
+        # Colab's TPU runtime has no TensorFlow, and training there needs none.
+        "colab": TRAINING,
         "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
     },
     entry_points={"console_scripts": ["snip = snip_jax.cli:main"]},

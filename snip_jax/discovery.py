@@ -17,7 +17,8 @@ from jaxtyping import Float
 
 from snip_jax.law import Equation, Law, digits_needed
 from snip_jax.model.weights import read_weights
-from snip_jax.search.run import Progress, Search, Settings, compile_kernels, is_compiled
+from snip_jax.search.result import Progress
+from snip_jax.search.run import Search, Settings, compile_kernels, is_compiled
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
@@ -113,7 +114,6 @@ class Discovery:
         self._search = Search(X, y, settings, load_model)
         self.law: Law | None = None
         self.evaluations = 0
-        self.stopped = ""
 
     def run(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         """Search, and set `law`. After Ctrl-C or any other exception, it is the best so far."""
@@ -122,7 +122,7 @@ class Discovery:
             result = self._search.run(on_progress)
         finally:
             result = result or self._search.result()
-            self.evaluations, self.stopped = result.evaluations, result.stopped
+            self.evaluations = result.evaluations
             front = tuple(
                 Equation(
                     entry.formula,

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from snip_jax.law import Law, rounded_text
 from snip_jax.naming import parsable
-from snip_jax.search.run import Progress
+from snip_jax.search.result import Progress
 
 # Printing a formula takes SymPy a few milliseconds, which the search waits for.
 TERMINAL_SECONDS = 0.25
