@@ -17,12 +17,13 @@ from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
 from snip_jax.data.generator import Batch
-from snip_jax.data.pool import WorkerError
+from snip_jax.data.pool import BLOCK_PAIRS, WorkerError
+from snip_jax.model.compilation import use_compilation_cache
 from snip_jax.model.network import Network
 from snip_jax.model.weights import FILE_NAME
 from snip_jax.training import mesh as meshes
 from snip_jax.training.checkpoints import Checkpoints, saved_steps
-from snip_jax.training.errors import TrainingError
+from snip_jax.training.errors import TrainingError, first_line
 from snip_jax.training.export import ENCODERS_NAME, export_weights, first_params
 from snip_jax.training.objectives import Arrays
 from snip_jax.training.optimizers import learning_rate, optimizer
@@ -58,6 +59,9 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> Outcome:
     meshes.join_hosts(config.hosts)
     mesh = meshes.make_mesh(config.parameter_shards)
     _check_devices(config, network, mesh)
+    if not stages[-1].decodes and not config.init_from:
+        _log.warning("config.steps ends the run in the contrastive stage: no decoder is trained.")
+    use_compilation_cache()
     workdir = Path(workdir).expanduser().resolve()
     try:
         with ExitStack() as stack:
@@ -70,13 +74,19 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> Outcome:
         raise TrainingError(
             f"Cannot write to {workdir}: {error}. Check that the disk has room."
         ) from error
+    except jax.errors.JaxRuntimeError as error:
+        cure = "If memory ran out, set config.compute.remat or lower config.batch_size."
+        raise TrainingError(f"A device or a host failed: {first_line(error)}. {cure}") from error
 
 
 def _check_devices(config: ConfigDict, network: Network, mesh: Mesh) -> None:
+    hosts = jax.process_count()
+    unit = math.lcm(mesh.size, BLOCK_PAIRS * hosts)
     for name in ("batch_size", "decoder_batch_size"):
-        if config[name] % mesh.size:
+        if config[name] % unit:
             raise ValueError(
-                f"config.{name} is {config[name]}: use a multiple of the {mesh.size} devices."
+                f"config.{name} is {config[name]}: use a multiple of {unit}, so that it divides "
+                f"among {mesh.size} device(s) on {hosts} host(s)."
             )
     even = not any(n % 2 for n in (config.data.points, config.data.max_tokens, config.model.memory))
     if network.compute.fused_attention and not (even and jax.default_backend() == "gpu"):
@@ -182,7 +192,7 @@ class _Run:
             failure = error
         if metrics is None or metrics["loss"].is_ready():  # else the devices were busy all along
             pace.waited += time.perf_counter() - began
-        # A scheduler signals the workers too, and then their death is no fault.
+        # A signal to the whole group kills a worker that is still starting, which is no fault.
         signal = meshes.highest(self.signals[0] if self.signals else _NO_DATA if failure else 0)
         if signal == _NO_DATA:
             raise TrainingError(str(failure or "A data worker of another host died."))

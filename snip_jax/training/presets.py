@@ -47,7 +47,7 @@ def paper() -> ConfigDict:
                 "weight_decay": 0.0,
                 "muon_ratio": 5.0,
             },
-            "compute": dataclasses.asdict(ComputeConfig()),
+            "compute": dataclasses.asdict(ComputeConfig("bfloat16", remat=True)),
             "parameter_shards": 1,
             "hosts": {"detect": False, "coordinator": "", "count": 1, "index": 0},
             "loader": "tf.data",
@@ -68,10 +68,12 @@ def small() -> ConfigDict:
     config = paper()
     config.data.update(describe_data(DataConfig()))
     _shrink(config)
+    config.model.update(numeric_layers=3)
+    config.optimizer.update(cooldown=0.5, weight_decay=0.02)
     config.update(steps=12_000, batch_size=128)
     config.contrastive.update(steps=0, learning_rate=2e-3, warmup=100)
     config.decoder.update(steps=0, learning_rate=2e-3, warmup=100)
-    config.joint.update(learning_rate=2e-3, warmup=100)
+    config.joint.update(learning_rate=2.5e-3, warmup=100)
     config.joint.update(contrastive_weight=0.1, symbolic_share=0.125)
     return config
 
@@ -107,7 +109,7 @@ def smoke() -> ConfigDict:
     config.contrastive.update(steps=20, learning_rate=3e-3, warmup=2)
     config.decoder.update(steps=20, learning_rate=1e-2, warmup=2)
     config.joint.update(learning_rate=3e-3, warmup=2)
-    config.optimizer.name = "adam"
+    config.optimizer.update(name="adam", weight_decay=0.0)
     config.compute.dtype = "float32"
     return config
 
@@ -118,7 +120,7 @@ def _shrink(config: ConfigDict) -> None:
     config.model.update(embedder_width=256, numeric_layers=4, symbolic_layers=1, pool_heads=4)
     config.model.update(latent=256, cosine=True, memory=4, decoder_layers=2)
     config.optimizer.update(name="muon", schedule="linear", cooldown=0.6, clip=1.0)
-    config.compute.dtype = "bfloat16"
+    config.compute.remat = False
     config.update(decoder_batch_size=0, log_every=50, validate_every=500, checkpoint_every=500)
 
 
