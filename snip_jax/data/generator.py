@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -66,13 +66,7 @@ def draw_pair(config: DataConfig, rng: np.random.Generator) -> Pair:
     # The natural prior's formulas are canonical already.
     encode = vocabulary.spell if natural else vocabulary.encode
     for _ in range(_MAX_DRAWS):
-        formula, X, *noise = prior(rng, config.max_variables, rows)
-        formula, X = parse(formula) if isinstance(formula, str) else formula, np.asarray(X, float)
-        if X.ndim != 2 or X.size == 0 or len(X) > rows or X.shape[1] > config.max_variables:
-            raise ValueError(
-                f"The prior gave inputs of shape {X.shape}: return at most "
-                f"{rows} rows by {config.max_variables} columns."
-            )
+        formula, X, noise = _read_draw(prior(rng, config.max_variables, rows), config)
         table = np.empty((X.shape[1] + 1, len(X)))
         table[:-1] = X.T
         kept = _complete(formula.nodes, table)
@@ -84,13 +78,28 @@ def draw_pair(config: DataConfig, rng: np.random.Generator) -> Pair:
         X, y = table[:-1, :kept].T, table[-1, :kept]
         tokens = encode(formula)
         if len(tokens) + 2 <= config.max_tokens:
-            if any(noise):
-                y = y + rng.normal(0.0, noise[0] * y.std(), len(y))
+            if noise:
+                y = y + rng.normal(0.0, noise * y.std(), len(y))
             return Pair(formula, tokens, X, y)
     raise ValueError(
         f"None of {_MAX_DRAWS} draws from the prior was usable. Its formulas must be finite and "
         f"not constant on their inputs, and fit max_tokens={config.max_tokens} with BOS and EOS."
     )
+
+
+def _read_draw(draw: Any, config: DataConfig) -> tuple[Formula, np.ndarray, float]:
+    """What a prior returned, which may be a researcher's own."""
+    match draw:
+        case (str() | Formula() as formula, inputs, *noise) if len(noise) <= 1:
+            X, rows = np.asarray(inputs, float), rows_read(config)
+        case _:
+            raise ValueError("A prior must return (formula, X), with the formula as text.")
+    if X.ndim != 2 or X.size == 0 or len(X) > rows or X.shape[1] > config.max_variables:
+        raise ValueError(
+            f"The prior gave inputs of shape {X.shape}: return at most "
+            f"{rows} rows by {config.max_variables} columns."
+        )
+    return parse(formula) if isinstance(formula, str) else formula, X, sum(noise)
 
 
 @kernel

@@ -237,17 +237,42 @@ def _write_sum(terms: Iterable[Term], nodes: list[Node]) -> None:
             _write(term, nodes)
 
 
-def _read(node: Any, operands: list[Term]) -> Term:
+def _read(node: Any, operands: list[list[Term]]) -> list[Term]:
+    """A node as the terms of a sum, which stay apart until all are there to be factorised."""
+    if node["op"] == Op.ADD:
+        return operands[0] + operands[1]
+    if node["op"] == Op.SUB:
+        return [*operands[0], *map(negate, operands[1])]
+    return [_roots_upright(_apply(node, [_total(terms) for terms in operands]))]
+
+
+def _total(terms: list[Term]) -> Term:
+    """The sum. A constant that SymPy has spread over its terms goes back outside."""
+    if len(terms) == 1:
+        return terms[0]
+    size = abs(terms[0].scale)
+    if size in (0, 1) or any(abs(term.scale) != size for term in terms):
+        return add(*terms)
+    signed = [Term(term.factors, math.copysign(1.0, term.scale)) for term in terms]
+    return multiply(number(size), add(*signed))
+
+
+def _roots_upright(term: Term) -> Term:
+    """1 / sqrt(a / b) as sqrt(b / a)."""
+    parts = [
+        raise_to(base[2][0], power) if base[0] == Op.MUL and power < 0 else Term(((base, power),))
+        for base, power in term.factors
+    ]
+    return multiply(term._replace(factors=()), *parts)
+
+
+def _apply(node: Any, operands: list[Term]) -> Term:
     match Op(node["op"]), operands:
         case Op.CONSTANT, _:
             value = float(node["value"])
             return Term((), value, bool(node["free"]) or abs(value) != 1)
         case Op.VARIABLE, _:
             return column(int(node["variable"]))
-        case Op.ADD, _:
-            return add(*operands)
-        case Op.SUB, [left, right]:
-            return add(left, negate(right))
         case Op.MUL, _:
             return multiply(*operands)
         case Op.DIV, [left, right]:
@@ -272,4 +297,4 @@ def _is_exact(exponent: float, free: bool) -> bool:
 
 def canonical(formula: Formula) -> Formula:
     """The same function in canonical form. Every constant but 1 and the exponents becomes free."""
-    return to_formula(formula.fold(_read))
+    return to_formula(_total(formula.fold(_read)))
