@@ -12,8 +12,8 @@ from typing import Any
 import numba
 import platformdirs
 from llvmlite import binding
+from numba import types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.types import unliteral
 
 _PACKAGE = Path(__file__).parent
 # Infinities and NaNs carry meaning, so of the fast-math flags only fused multiply-add is on.
@@ -43,11 +43,17 @@ def cache_folder(subpackage: Path) -> Path:
     return Path(root, "kernels", digest.hexdigest()[:16])
 
 
+def _widen(kind: types.Type) -> types.Type:
+    kind = types.unliteral(kind)
+    narrow = isinstance(kind, types.Integer) and kind.bitwidth < 64
+    return types.int64 if narrow or isinstance(kind, types.IntEnumMember) else kind
+
+
 def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     compiled = numba.njit(**options)(function)
-    # Left alone, Numba compiles a function again for each literal that it is called with.
+    # Left alone, Numba compiles a function again for each literal and each kind of integer.
     template = compiled.get_call_template
-    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    compiled.get_call_template = lambda args, kws: template(tuple(map(_widen, args)), kws)
     return compiled
 
 

@@ -2,22 +2,24 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
 import sympy
 
-from snip_jax.formula.operators import OPERATORS, Op
-from snip_jax.formula.parser import parse
-from snip_jax.formula.tree import Formula
+from snip_jax.formula.operators import ARITY, OPERATORS, Op
+from snip_jax.formula.tree import Formula, apply, constant, power, variable
 
 # Enough for any double to survive printing.
 DIGITS = 17
 _LARGEST_DENOMINATOR = 1000
+_OPERATORS = {sympy.Add: Op.ADD, sympy.Mul: Op.MUL, sympy.Pow: Op.POW} | {
+    getattr(sympy, row.symbolic): row.op for row in OPERATORS if isinstance(row.symbolic, str)
+}
 
 
-def to_sympy(formula: Formula, symbols: Sequence[sympy.Expr] | None = None) -> sympy.Expr:
+def to_sympy(formula: Formula, symbols: Sequence[sympy.Expr] | Mapping[int, sympy.Expr] | None = None) -> sympy.Expr:
     """The formula in `symbols`, or else in x0, x1, ..., with constants at full precision."""
 
     def visit(node: np.void, operands: list[sympy.Expr]) -> sympy.Expr:
@@ -37,7 +39,23 @@ def to_sympy(formula: Formula, symbols: Sequence[sympy.Expr] | None = None) -> s
 
 def from_sympy(expression: sympy.Expr) -> Formula:
     """The formula of an expression in x0, x1, ..."""
-    return parse(sympy.sstr(expression, full_prec=True, order="none"))
+    if expression.is_Symbol:
+        return variable(int(expression.name[1:]))
+    if expression.is_number:
+        if not (expression.is_real and math.isfinite(expression)):
+            raise ValueError(f"{expression} is not a real number within double precision.")
+        return constant(float(expression), free=expression.has(sympy.Float))
+    if expression.is_Pow and expression.exp.is_Rational:
+        return power(from_sympy(expression.base), float(expression.exp))
+    if expression.func is sympy.cot:  # as SymPy rewrites some tangents
+        return apply(Op.INV, apply(Op.TAN, from_sympy(expression.args[0])))
+    if expression.func not in _OPERATORS:
+        raise ValueError(f"A formula cannot hold {expression.func}.")
+    op, operands = _OPERATORS[expression.func], list(map(from_sympy, expression.args))
+    if ARITY[op] == 1:
+        return apply(op, *operands)
+    # A product's number is its first operand. Joined last, it is not spread over a sum.
+    return functools.reduce(lambda right, left: apply(op, left, right), reversed(operands))
 
 
 @functools.lru_cache(maxsize=4096)

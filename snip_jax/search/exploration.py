@@ -1,0 +1,144 @@
+"""The default method: episodes on a pool of threads, merged in order, until there is no point.
+
+Episode i is seeded by (seed, i) and planned from the episodes merged so far, which are always the
+same ones. So the clock only stops the search, and any number of threads gives one result.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from snip_jax.formula.tree import Formula, constant
+from snip_jax.search.episodes import Outcome, plan_episode, run_episode
+from snip_jax.search.finishing import finish
+from snip_jax.search.front import Front
+from snip_jax.search.lowering import lower
+from snip_jax.search.problem import Problem
+from snip_jax.search.proposals import Proposer
+from snip_jax.search.result import Entry, Stop, errors
+from snip_jax.search.targets import PLAIN
+
+if TYPE_CHECKING:
+    from snip_jax.model.pretrained import Model
+
+# Episodes in flight at once, and so the most threads that can be busy. The first few run alone,
+# since each gains much from the last.
+MAX_WINDOW = 24
+# The network starts loading after about a second of search, by when most laws are found, and
+# joins about as long after that as loading takes.
+LOAD_AT = 30_000
+JOIN_AT = 50_000
+NETWORK_BUDGET = 2000
+# Below this many rows, residuals cannot be told from noise.
+_FEW_ROWS = 30
+# Nats that count as progress.
+_PROGRESS = 3.0
+_POLL_SECONDS = 0.02
+
+
+class Exploration:
+    """The state of the default search on one table."""
+
+    def __init__(
+        self, X: np.ndarray, y: np.ndarray, seed: int, load_model: Callable[[], Model] | None
+    ):
+        self._X, self._y, self._seed, self._load_model = X, y, seed, load_model
+        self._problem = problem = Problem(X, y, np.random.default_rng(seed))
+        mean = problem.fit(constant(float(np.median(problem.y))), problem.noises[-1])
+        self._front = Front((mean,))
+        self._proposer: Proposer | None = None
+        self._noisy = False
+        self._progressed_at = self.evaluations = 0
+
+    def best(self) -> tuple[Formula, float]:
+        """The best formula so far, untidied, and its R²."""
+        problem, formula = self._problem, self._front.best.formula
+        r2 = errors(problem.y, problem.predict(formula))[1]
+        with suppress(ValueError):
+            formula = lower(formula, problem.inputs.signed, problem.negated)
+        return formula, r2
+
+    def finish(self, deadline: float) -> tuple[Entry, list[Entry]]:
+        """The chosen entry and the others."""
+        return finish(self._problem, self._front, self._X, self._y, deadline)
+
+    def steps(self, budget: float, threads: int) -> Generator[Stop | None]:
+        """Search, yielding often: None, or at the end the reason. Close it to stop sooner."""
+        if len(self._problem.inputs.active) == 0:
+            yield Stop.FINISHED
+        halt = np.zeros(1, bool)
+        pending: deque[Future[Outcome]] = deque()
+        network: Future[Outcome] | None = None
+        planned = 0
+        with ThreadPoolExecutor(threads, "snip-search") as pool:
+            try:
+                while not (reason := self._reason_to_stop()):
+                    while len(pending) <= min(planned // 4, MAX_WINDOW) and budget >= 3:
+                        rng = np.random.default_rng([self._seed, planned])
+                        episode = plan_episode(
+                            self._problem, self._front, planned, self._noisy, rng
+                        )
+                        proposer = self._ready_proposer() if network not in pending else None
+                        share = int(min(NETWORK_BUDGET if proposer else episode.budget, budget))
+                        episode = replace(episode, budget=share)
+                        if proposer:
+                            network = pool.submit(proposer.run, replace(episode, view=PLAIN), halt)
+                            pending.append(network)
+                        else:
+                            pending.append(pool.submit(run_episode, self._problem, episode, halt))
+                        planned, budget = planned + 1, budget - share
+                    if not pending:
+                        reason = Stop.EVALUATIONS
+                        break
+                    while not wait([pending[0]], _POLL_SECONDS).done:
+                        yield None
+                    self._merge(pending.popleft().result())
+                    yield None
+                pending.clear()
+            finally:
+                halt[0] = True
+                pool.shutdown(cancel_futures=True)
+                # Only the clock or an exception leaves episodes here; keep what they found.
+                for future in pending:
+                    if not future.cancelled() and future.exception() is None:
+                        self._front = self._front.merged(future.result().candidates)
+                        self.evaluations += future.result().fits
+        yield reason
+
+    def _ready_proposer(self) -> Proposer | None:
+        if self._proposer is None and self._load_model and self.evaluations >= LOAD_AT:
+            self._proposer = Proposer(self._load_model, self._problem, self._seed)
+        return self._proposer if self.evaluations >= JOIN_AT else None
+
+    def _merge(self, outcome: Outcome) -> None:
+        problem, before = self._problem, self._front.best
+        self._front = self._front.merged(outcome.candidates)
+        self.evaluations += outcome.fits
+        best, rows = self._front.best, len(problem.y)
+        if best.length < before.length - _PROGRESS:
+            self._progressed_at = self.evaluations
+        if not best.exact and (best is not before or not self._progressed_at):
+            self._noisy = rows < _FEW_ROWS or (
+                problem.residual_correlation(best) < 0.05 + 2.5 / math.sqrt(rows)
+            )
+
+    def _reason_to_stop(self) -> Stop | None:
+        """Stop once the fit is exact or leaves only noise, and nothing better has turned up.
+
+        The longer the formula and the larger its error, the likelier a better one, and the longer
+        the wait.
+        """
+        best, idle = self._front.best, self.evaluations - self._progressed_at
+        if best.exact:
+            return Stop.EXACT if idle >= 20 * math.exp(best.cost / 7) - 500 else None
+        columns = min(len(self._problem.inputs.active), 10)
+        patience = 10 * math.exp(best.cost / 4) + 2e5 * (1 + columns) * best.loss**0.3
+        return Stop.NOISE if self._noisy and idle >= patience + self._progressed_at else None

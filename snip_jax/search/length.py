@@ -1,0 +1,101 @@
+"""Description length: how many nats it takes to state a lifted formula, and then the data."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from jaxtyping import Bool
+
+from snip_jax.formula.operators import Op
+from snip_jax.formula.tree import NODES, Nodes
+from snip_jax.kernels import inner, shared
+from snip_jax.search.buffers import is_bracket, is_exponent, is_odd
+
+# A loss this small, relative to the target, is an exact fit: ten digits and more agree.
+EXACT = 1e-22
+# Stands for a loss of 0: below any that is not exact, even on a target over many decades.
+_NO_LOSS = 1e-60
+# What a fitted number costs, before its digits. While the search ranks formulas it is all.
+PARAMETER = 2.0
+_COLUMN = 1.0
+_FREE_EXPONENT = 2.5
+# An absolute value that a power of a signed column implies.
+_HIDDEN_ABS = 3.0
+
+# The rarer an operator is in laws of nature, the more it costs.
+_OPERATOR = np.full(len(Op), 5.0)
+_OPERATOR[[Op.MUL, Op.CONSTANT]] = 0.0
+_OPERATOR[[Op.ADD, Op.POW]] = 1.5
+_OPERATOR[[Op.EXP, Op.LOG]] = 2.5
+_OPERATOR[[Op.SIN, Op.COS]] = 3.5
+_OPERATOR[Op.TANH] = 4.5
+
+
+@inner
+def exponent_cost(exponent: float) -> float:
+    """Small whole exponents are the cheapest, then halves, then other fractions."""
+    cost = 1.6 * math.log(max(abs(exponent), 1.0)) + (0.3 if exponent < 0.0 else 0.0)
+    if exponent == np.rint(exponent):
+        return cost
+    return cost + (1.5 if 2.0 * exponent == np.rint(2.0 * exponent) else 4.0)
+
+
+@shared(NODES, np.zeros(1, bool))
+def describe(nodes: Nodes, signed: Bool[np.ndarray, " columns"]) -> tuple[float, int]:
+    """A lifted formula's cost in nats, and its degrees of freedom."""
+    cost, freedom = 0.0, 0
+    column_cost = _COLUMN + 0.5 * math.log(len(signed))
+    for index in range(len(nodes)):
+        node = nodes[index]
+        freedom += node.free - is_bracket(nodes, index)
+        cost += column_cost if node.op == Op.FACTOR else _OPERATOR[node.op]
+        if is_exponent(nodes, index):
+            cost += _FREE_EXPONENT if node.free else exponent_cost(node.value)
+        if node.op == Op.FACTOR and signed[node.variable]:
+            plain = node.value == np.rint(node.value) and node.odd == is_odd(node.value)
+            cost += 0.0 if plain else _HIDDEN_ABS
+    return cost + PARAMETER * freedom, freedom
+
+
+@shared(1.0, 1, 1.0, 1)
+def description_length(cost: float, freedom: int, loss: float, rows: int) -> float:
+    """The nats for a formula and its residuals. `loss` is relative to the target's variance.
+
+    Each fitted number uses up one row, as it would in a marginal likelihood; so a formula gains
+    nothing by passing through as many points as it has numbers.
+    """
+    spare = rows - freedom
+    if spare < 1 or not loss < math.inf:
+        return math.inf
+    fit = 0.5 * spare * math.log(max(loss, _NO_LOSS) * rows / spare)
+    return cost + 0.5 * freedom * (math.log(rows) - 1.0) + fit
+
+
+@inner
+def shape_of(nodes: Nodes, stack: np.ndarray, cols: bool) -> tuple[int, float]:
+    """A formula's count of products and functions, and a hash of how they are put together.
+
+    Columns and numbers are left out, as is the order of sums and products.
+    """
+    size = depth = 0
+    for index in range(len(nodes) - 1, -1, -1):
+        op = nodes[index].op
+        if op == Op.CONSTANT:
+            stack[depth] = 1.2345
+            size, depth = size + 1, depth + 1
+        elif op == Op.ADD:
+            depth -= 1
+            stack[depth - 1] += stack[depth]
+        elif op == Op.MUL:
+            depth -= 1
+            stack[depth - 1] *= stack[depth]
+        elif op == Op.POW:
+            depth -= 1
+            stack[depth - 1] = 1.0 + 1.0 / (op + stack[depth])
+        elif op == Op.FACTOR:
+            if cols:
+                stack[depth - 1] *= 1.0 + 0.01 * math.sqrt(2.0 + nodes[index].variable)
+        else:
+            stack[depth - 1] = 1.0 + 1.0 / (op + stack[depth - 1])
+    return size, np.float64(np.float32(stack[0]))

@@ -1,0 +1,51 @@
+"""From the lifted form to a formula as a textbook would print it."""
+
+from __future__ import annotations
+
+import numpy as np
+import sympy
+from jaxtyping import Bool
+
+from snip_jax.formula.symbolic import complexity, from_sympy, to_sympy
+from snip_jax.formula.tree import Formula
+
+
+def lower(
+    formula: Formula, signed: Bool[np.ndarray, " columns"], negated: Bool[np.ndarray, " columns"]
+) -> Formula:
+    """A formula without factors, in the user's columns, of which the search had `negated` some."""
+    # Knowing the columns' signs, SymPy drops each absolute value that is not needed.
+    known = {
+        j: sympy.Symbol(f"x{j}", **{"real" if signed[j] else "positive": True})
+        for j in formula.variables
+    }
+    expression = to_sympy(formula, known).replace(_is_exp_of_log, _as_power)
+    plain = {x: (-1 if negated[j] else 1) * sympy.Symbol(x.name) for j, x in known.items()}
+    expression = expression.xreplace(plain).replace(lambda part: part.is_Mul, _under_one_root)
+    if expression.has(sympy.Function) and not expression.has(sympy.Float):
+        expression = min(expression, sympy.factor_terms(expression), key=complexity)
+    return from_sympy(expression)
+
+
+def _is_exp_of_log(part: sympy.Expr) -> bool:
+    return part.func is sympy.exp and any(
+        each.func is sympy.log for each in sympy.Mul.make_args(part.args[0])
+    )
+
+
+def _as_power(part: sympy.Expr) -> sympy.Expr:
+    logarithm = next(each for each in sympy.Mul.make_args(part.args[0]) if each.func is sympy.log)
+    return logarithm.args[0] ** (part.args[0] / logarithm)
+
+
+def _under_one_root(product: sympy.Expr) -> sympy.Expr:
+    """Write sqrt(L)/sqrt(g) as sqrt(L/g)."""
+    roots = [
+        each
+        for each in product.args
+        if each.is_Pow and each.base.is_Symbol and each.exp.is_Rational and abs(2 * each.exp) == 1
+    ]
+    if len(roots) < 2:
+        return product
+    radicand = sympy.Mul(*(each.base ** (2 * each.exp) for each in roots))
+    return sympy.Mul(*(each for each in product.args if each not in roots), sympy.sqrt(radicand))

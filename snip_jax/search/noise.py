@@ -1,0 +1,76 @@
+"""Whether errors are absolute or relative, and how likely a set of residuals is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from snip_jax.search.length import EXACT
+
+# Errors are relative above these quantiles of the target's size, and absolute below them.
+_KNEES = (0.1, 0.6)
+# Relative errors larger than this are no measurement's: the formula is just wrong, and a
+# weighted fit would only cost it R².
+_LARGEST_RELATIVE_ERROR = 0.2
+# The nats by which the residuals must favour relative errors over absolute ones.
+_RELATIVE_COST = 3.0
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Errors in proportion to `hypot(y, knee)`: the same for all rows if the knee is infinite.
+
+    `unit` scales the weights so that the best constant has a loss of 1.
+    """
+
+    knee: float
+    unit: float = 1.0
+
+    def weights(self, y: np.ndarray) -> np.ndarray:
+        """The weight of each row."""
+        return self.unit / np.hypot(y / self.knee, 1.0)
+
+
+def normalised(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weights, scaled so that the best constant has a loss of 1."""
+    weights = weights / weights.max()
+    deviations = weights * (y - weights**2 @ y / (weights @ weights))
+    largest = np.abs(deviations).max()
+    spread = largest * math.sqrt(np.mean((deviations / largest) ** 2)) if largest else 0.0
+    return weights / (max(spread, 1e-4 * np.abs(weights * y).mean()) or 1.0)
+
+
+def noise_models(y: np.ndarray) -> tuple[Noise, ...]:
+    """The kinds of noise to consider, from the most relative to absolute."""
+    sizes = np.abs(y[y != 0]) if y.any() else np.ones(1)
+    models = []
+    for knee in (*np.quantile(sizes, _KNEES), math.inf):
+        weights = Noise(knee).weights(y)
+        models.append(Noise(knee, normalised(y, weights).max() / weights.max()))
+    return tuple(models)
+
+
+def likeliest_noise(
+    noises: Sequence[Noise], y: np.ndarray, predicted: np.ndarray
+) -> tuple[Noise, float, bool]:
+    """The noise that best explains the residuals, their `Candidate.loss`, and if they are none."""
+    absolute = noises[-1]
+    with np.errstate(all="ignore"):
+        residual = y - predicted
+        best, best_loss = absolute, np.mean((residual * absolute.unit) ** 2)
+        if not best_loss < math.inf:
+            return absolute, math.inf, False
+        for noise in noises[:-1]:
+            weights = noise.weights(predicted)
+            loss = np.mean((residual * weights) ** 2)
+            if noise is noises[0] and loss <= EXACT:
+                return noise, 0.0, True
+            relative_error = math.sqrt(loss) / (noise.unit * noise.knee)
+            stretch = np.log(absolute.unit / weights).mean() + _RELATIVE_COST / len(y)
+            loss *= np.exp(2 * stretch)
+            if loss < best_loss and relative_error < _LARGEST_RELATIVE_ERROR:
+                best, best_loss = noise, loss
+    return best, float(best_loss), False

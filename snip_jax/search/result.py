@@ -1,0 +1,81 @@
+"""What a search returns: the front in the user's terms, scored on all rows."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from snip_jax.formula.evaluator import evaluate
+from snip_jax.formula.symbolic import complexity, to_sympy
+from snip_jax.formula.tree import Formula
+
+
+class Stop(enum.StrEnum):
+    """Why a search ended."""
+
+    EXACT = "exact fit"
+    NOISE = "only noise is left"
+    TIME = "max_time"
+    EVALUATIONS = "max_evaluations"
+    FINISHED = "the method finished"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A formula of the front. `loss` is its mean squared error, `complexity` its SymPy nodes."""
+
+    formula: Formula
+    complexity: int
+    loss: float
+    r2: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """The front by rising complexity, and the index of the answer in it."""
+
+    front: tuple[Entry, ...]
+    chosen: int
+    evaluations: int
+    stopped: Stop
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The best formula so far."""
+
+    formula: Formula
+    r2: float
+    evaluations: int
+    seconds: float
+
+
+def errors(y: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
+    """The mean squared error and R². A constant target has R² 1 if it is matched, else 0."""
+    size = float(np.abs(y).max()) or 1.0
+    with np.errstate(all="ignore"):
+        error, variance = float(np.mean(np.square((y - predicted) / size))), (y / size).var()
+    if not error < math.inf:
+        return math.inf, -math.inf
+    r2 = 1 - error / variance if variance > 1e-30 else float(error < 1e-24)
+    return error * size * size, float(r2)
+
+
+def score(formula: Formula, X: np.ndarray, y: np.ndarray) -> Entry:
+    """A formula's entry. Its `r2` is minus infinity if it is undefined on any row."""
+    return Entry(formula, complexity(to_sympy(formula)), *errors(y, evaluate(formula, X)))
+
+
+def make_result(chosen: Entry, others: Sequence[Entry], evaluations: int, stopped: Stop) -> Result:
+    """The chosen entry, with the others that no simpler entry matches."""
+    front: list[Entry] = []
+    rivals = [each for each in others if each.complexity != chosen.complexity]
+    for each in sorted([chosen, *rivals], key=lambda each: (each.complexity, -each.r2)):
+        if each is chosen or each.r2 > max((kept.r2 for kept in front), default=-math.inf):
+            front.append(each)
+    return Result(tuple(front), front.index(chosen), evaluations, stopped)

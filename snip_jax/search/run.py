@@ -1,0 +1,130 @@
+"""A search from start to result, by either method: the clock, the budget and the progress."""
+
+from __future__ import annotations
+
+import functools
+import math
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from jaxtyping import Float
+
+from snip_jax.formula.tree import Formula, constant
+from snip_jax.kernels import cache_folder
+from snip_jax.search.exploration import Exploration
+from snip_jax.search.finishing import reserve
+from snip_jax.search.result import Entry, Progress, Result, Stop, make_result, score
+
+if TYPE_CHECKING:
+    from snip_jax.model.pretrained import Model
+
+_PROGRESS_SECONDS = 0.2
+# Finishing may take this share of a short time limit, and then leaves out the front's lesser rows.
+_LARGEST_RESERVE = 0.25
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The limits of a search. `max_evaluations` counts the candidates fitted."""
+
+    max_time: float = 10.0
+    max_evaluations: int | None = None
+    seed: int = 0
+    threads: int = 1
+    method: str = "default"
+
+
+class _PaperMethod:
+    """The front of what Algorithm 1 fits. As in the paper, the best R² is the answer."""
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, seed: int, load_model: Callable[[], Model]):
+        self._X, self._y, self._seed, self._load_model = X, y, seed, load_model
+        mean = score(constant(float(y.mean())), X, y)
+        self._by_size = {mean.complexity: mean}
+        self.evaluations = 0
+
+    def best(self) -> tuple[Formula, float]:
+        chosen = self.finish(math.inf)[0]
+        return chosen.formula, chosen.r2
+
+    def finish(self, deadline: float) -> tuple[Entry, list[Entry]]:
+        entries = list(self._by_size.values())
+        return max(entries, key=lambda each: (each.r2, -each.complexity)), entries
+
+    def steps(self, budget: float, threads: int) -> Generator[Stop | None]:
+        from snip_jax.search.paper import paper_search  # noqa: PLC0415 - it imports JAX
+
+        for formula in paper_search(self._load_model(), self._X, self._y, self._seed):
+            self.evaluations += 1
+            if np.isfinite(formula.nodes["value"]).all():
+                entry = score(formula, self._X, self._y)
+                rival = self._by_size.get(entry.complexity)
+                if entry.r2 > (rival.r2 if rival else -math.inf):
+                    self._by_size[entry.complexity] = entry
+            yield Stop.EVALUATIONS if self.evaluations >= budget else None
+        yield Stop.FINISHED
+
+
+class Search:
+    """One search of a table of finite numbers. Its clock starts when it is made."""
+
+    def __init__(
+        self,
+        X: Float[np.ndarray, "rows columns"],
+        y: Float[np.ndarray, " rows"],
+        settings: Settings,
+        load_model: Callable[[], Model] | None = None,
+    ):
+        self._started, self._settings = time.monotonic(), settings
+        self._reserve = min(reserve(len(y)), _LARGEST_RESERVE * settings.max_time)
+        self._method: Exploration | _PaperMethod
+        if settings.method != "paper":
+            self._method = Exploration(X, y, settings.seed, load_model)
+        elif load_model is None:
+            raise ValueError("The paper's method needs a model.")
+        else:
+            self._method = _PaperMethod(X, y, settings.seed, load_model)
+        self._stopped = Stop.INTERRUPTED
+
+    def run(self, on_progress: Callable[[Progress], None] | None = None) -> Result:
+        """Search until a limit is reached or nothing is left to find."""
+        settings, method = self._settings, self._method
+        due = _PROGRESS_SECONDS
+        with closing(method.steps(settings.max_evaluations or math.inf, settings.threads)) as steps:
+            for reason in steps:
+                seconds = time.monotonic() - self._started
+                if reason or seconds >= settings.max_time - self._reserve:
+                    self._stopped = reason or Stop.TIME
+                    break
+                if on_progress and seconds >= due:
+                    due = seconds + _PROGRESS_SECONDS
+                    on_progress(Progress(*method.best(), method.evaluations, seconds))
+        return self.result()
+
+    def result(self) -> Result:
+        """The best front so far. It can be had after an exception in `run`, too."""
+        chosen, others = self._method.finish(self._started + self._settings.max_time)
+        return make_result(chosen, others, self._method.evaluations, self._stopped)
+
+
+_COMPILED = cache_folder(Path(__file__).parent) / "complete"
+
+
+def is_compiled() -> bool:
+    """Whether the kernels are on disk, or already in this process."""
+    return _COMPILED.exists() or compile_kernels.cache_info().currsize > 0
+
+
+@functools.cache
+def compile_kernels() -> None:
+    """Compile every kernel of the search, by solving one exact table and one noisy one."""
+    x = np.linspace(1, 2, 20)
+    for y in (2 * x, 2 * x + 0.01 * np.sin(100 * x)):
+        Search(x[:, None], y, Settings(math.inf, max_evaluations=30)).run()
+    with suppress(OSError):
+        _COMPILED.touch()
