@@ -9,6 +9,7 @@ TRAINING = [
     "ml-collections>=1.1",
     "optax>=0.2.6",
     "orbax-checkpoint>=0.11.25",
+    "psutil>=5.9",
     "tensorboardX>=2.6",
 ]
 

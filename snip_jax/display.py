@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box
 from rich.console import Console
 from rich.live import Live
 from rich.table import Table
@@ -62,7 +61,7 @@ def live_progress(
 
 def print_front(law: Law, seconds: float) -> None:
     """The front as a table, and then the chosen formula on a line of its own."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table(box=None)
     table.add_column("")
     for heading in ("size", "loss", "R²"):
         table.add_column(heading, justify="right", no_wrap=True)
@@ -78,7 +77,10 @@ def print_front(law: Law, seconds: float) -> None:
         )
         table.add_row(*map(Text, cells), style="bold" if chosen else None)
     # A file or a pipe has no width to fold formulas at.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(table)
+    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
     print(f"\n{law.target} = {law.rounded()}")
     for column in law.equation.formula.variables:
         if law.symbols[column] != law.columns[column]:

@@ -68,7 +68,7 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
         """Search. After Ctrl-C or an error, which are raised, the best formula so far is fitted."""
         started = time.monotonic()
         # A fit that fails must not leave the last table's law under this table's names.
-        vars(self).pop("law_", None)
+        self.__dict__.pop("law_", None)
         options = Options(
             self.max_time, self.max_evaluations, self._seed(), self.model, self.method, self.n_jobs
         )

@@ -70,11 +70,13 @@ def test_noise_is_said_to_hold_nothing(table):
     assert "Nothing was found" in snip(*FIT).stderr
 
 
-def test_ctrl_c_prints_and_saves_the_best_so_far(monkeypatch, tmp_path):
+def test_ctrl_c_prints_and_saves_the_best_so_far(table, monkeypatch, tmp_path):
     def interrupt(progress):
         raise KeyboardInterrupt
 
+    table.assign(period=np.sin(table["N"] ** 3) + table["N"]).to_csv("table.csv")
     run = Search.run
+    monkeypatch.setattr("snip_jax.search.run._PROGRESS_SECONDS", 0)
     monkeypatch.setattr(Search, "run", lambda search, _: run(search, interrupt))
     result = snip(*FIT, "--out", "law.json")
     assert result.exit_code == 130

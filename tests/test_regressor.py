@@ -126,6 +126,7 @@ def test_an_interrupted_fit_leaves_its_best_formula(monkeypatch, error):
             raise error
 
     run = Search.run
+    monkeypatch.setattr("snip_jax.search.run._PROGRESS_SECONDS", 0)
     monkeypatch.setattr(Search, "run", lambda search, _: run(search, interrupt))
     y = Y * (1 + 0.1 * np.sin(X[:, 0] * X[:, 1]))
     estimator = quick(max_evaluations=100_000)
