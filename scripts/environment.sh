@@ -1,7 +1,9 @@
-# Sourced by the other scripts. It needs only a Python with pip, and writes only to .venv* folders.
+# Sourced by the other scripts. It needs only a Python with pip, and installs into .venv* folders.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 uv=$root/.venv-uv/bin/uv
+# uv installs no bytecode, so without this every start would compile every import again.
+unset PYTHONDONTWRITEBYTECODE
 
 # Outside the checkout, because pyenv obeys .python-version, and its 3.14 may not be installed.
 [ -x "$uv" ] || (

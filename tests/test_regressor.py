@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
 
 from snip_jax import SNIPRegressor
 from snip_jax.search.run import Search
@@ -80,6 +81,12 @@ def test_pipelines_and_grid_search():
     pipeline = make_pipeline(FunctionTransformer(), clone(quick()))
     search = GridSearchCV(pipeline, {"snipregressor__random_state": [1, 2]}, cv=2).fit(X, Y)
     assert search.best_score_ == pytest.approx(1)
+
+
+def test_scikit_learns_own_checks():
+    results = check_estimator(quick(max_evaluations=300), on_skip=None, on_fail=None)
+    assert results
+    assert not [each for each in results if each["status"] == "failed"]
 
 
 def test_values_that_are_not_finite_are_named():
