@@ -46,7 +46,13 @@ setup(
         "typer>=0.19",
     ],
     extras_require={
-        "train": [*TRAINING, "tensorflow>=2.20", "tensorflow-datasets>=4.9.9"],
+        # tensorflow-datasets imports importlib-resources without declaring it.
+        "train": [
+            *TRAINING,
+            "tensorflow>=2.20",
+            "tensorflow-datasets>=4.9.9",
+            "importlib-resources",
+        ],
         # Colab's TPU runtime has no TensorFlow, and training there needs none.
         "colab": TRAINING,
         "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
