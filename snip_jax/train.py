@@ -50,6 +50,7 @@ if __name__ == "__main__":
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs the errors that it raises
     status = main(sys.argv)
     if status in (1, 2):
         os._exit(status)  # at a normal exit, JAX would wait for hosts that are waiting for this one

@@ -138,8 +138,9 @@ class Transformer(Layer):
             x = self.norm(x)
         updated = []
         for i, block in enumerate(self.blocks):
-            x, cache = block(x, lengths, memories and memories[i], caches and caches[i])
-            updated.append(cache)
+            memory, cache = memories[i] if memories else None, caches[i] if caches else None
+            x, cache = block(x, lengths, memory, cache)
+            updated += [cache] if cache else []
         return self.norm(x) if self.config.pre_norm else x, updated
 
 

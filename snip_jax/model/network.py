@@ -70,13 +70,13 @@ class Network:
         """Fresh parameters. NumPy draws them, as JAX would compile for seconds to do it."""
         random = np.random.default_rng(seed)
 
-        def draw(path: tuple[str, ...], leaf: jax.ShapeDtypeStruct) -> np.ndarray:
+        def draw(path: tuple[Any, ...], leaf: jax.ShapeDtypeStruct) -> np.ndarray:
             if path[-1] in _FIRST_VALUES:
                 return np.full(leaf.shape, _FIRST_VALUES[path[-1]], np.float32)
             deviation = EMBEDDING_DEVIATION if path[-1] == "embedding" else leaf.shape[0] ** -0.5
             return deviation * random.standard_normal(leaf.shape, np.float32)
 
-        return path_aware_map(draw, self.parameter_shapes())
+        return dict(path_aware_map(draw, self.parameter_shapes()))
 
     def encode_points(
         self,

@@ -7,8 +7,9 @@ any number of samples.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -78,7 +79,7 @@ def sample_tokens(
     Job i decodes `latents[owners[i]]`, and its only randomness is `uniforms[i]`.
     """
     decoder, vocabulary, length = network.decoder, network.data.vocabulary, network.data.max_tokens
-    call = partial(decoder.apply, {"params": params["decoder"]})
+    call: Callable[..., Any] = partial(decoder.apply, {"params": params["decoder"]})
     memories = call(latents, method="remember")
 
     def advance(lanes: _Lanes) -> _Lanes:

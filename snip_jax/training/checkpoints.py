@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import jax
 from orbax.checkpoint import v1 as ocp
 
 from snip_jax.training.errors import TrainingError, first_line
@@ -25,10 +27,12 @@ class Checkpoints:
 
     def __init__(self, folder: Path, kept: int) -> None:
         self._folder, self._saving = folder, None
+        if jax.process_index() == 0:  # Colab's Orbax cannot be asked to clear what a kill left
+            for unfinished in folder.glob("*.orbax-checkpoint-tmp*"):
+                shutil.rmtree(unfinished)
         self._checkpointer = ocp.training.Checkpointer(
             folder,
             preservation_policy=ocp.training.preservation_policies.LatestN(kept),
-            cleanup_tmp_directories=True,
         )
 
     def restore(self, abstract_state: Callable[[int], State]) -> tuple[int, State]:
@@ -63,8 +67,10 @@ class Checkpoints:
 
     def close(self) -> None:
         """Finish saving and release the threads."""
-        self.wait()
-        self._guard(self._checkpointer.close)
+        try:
+            self.wait()
+        finally:
+            self._guard(self._checkpointer.close)
 
     def _guard(self, action: Callable[[], Any]) -> Any:
         try:

@@ -35,7 +35,7 @@ class Corpus:
                 "Write one with snip_jax.training.corpus_builder.write_corpus."
             )
         try:
-            import tensorflow_datasets as tfds  # noqa: PLC0415 - optional, and slow to import
+            import tensorflow_datasets as tfds  # optional, and slow to import
         except ModuleNotFoundError:
             raise ValueError(
                 "A corpus needs tensorflow-datasets: install snip-jax[train]."

@@ -26,12 +26,12 @@ from snip_jax.training.checkpoints import Checkpoints, saved_steps
 from snip_jax.training.errors import TrainingError, first_line
 from snip_jax.training.export import ENCODERS_NAME, export_weights, first_params
 from snip_jax.training.objectives import Arrays
-from snip_jax.training.optimizers import learning_rate, optimizer
+from snip_jax.training.optimizers import learning_rate
 from snip_jax.training.reporting import Reporter, open_reporter
 from snip_jax.training.settings import check_config, claim_folder, network_of
 from snip_jax.training.signals import deferred_signals
 from snip_jax.training.stages import Stage, plan_stages
-from snip_jax.training.step import State, Stepper
+from snip_jax.training.step import State, make_stepper
 from snip_jax.training.stream import check_stream, open_stream
 from snip_jax.training.validation import Validation
 
@@ -142,7 +142,7 @@ class _Run:
 
         def abstract_state(step: int) -> State:
             stage = next(stage for stage in plan_stages(config) if step <= stage.stop)
-            return _stepper(config, network, mesh, stage).abstract_state()
+            return make_stepper(config, mesh, stage).abstract_state()
 
         if steps:
             step, state = checkpoints.restore(abstract_state)
@@ -156,7 +156,7 @@ class _Run:
 
     def train_stage(self, stage: Stage) -> int:
         """Train to the stage's end and return 0, or save at a signal and return its number."""
-        config, stepper = self.config, _stepper(self.config, self.network, self.mesh, stage)
+        config, stepper = self.config, make_stepper(self.config, self.mesh, stage)
         with open_stream(config, self.network, stage, self.step) as batches:
             shapes = self.network.batch_shapes(stage.batch_size)
             # The last stage's optimiser stays until this one steps, in case a signal comes first.
@@ -190,7 +190,8 @@ class _Run:
             batch = meshes.place_batch(self.mesh, next(batches))
         except WorkerError as error:
             failure = error
-        if metrics is None or metrics["loss"].is_ready():  # else the devices were busy all along
+        # If the last step is still running, the devices have not waited at all.
+        if metrics is None or metrics["loss"].is_ready():  # type: ignore[attr-defined]
             pace.waited += time.perf_counter() - began
         # A signal to the whole group kills a worker that is still starting, which is no fault.
         signal = meshes.highest(self.signals[0] if self.signals else _NO_DATA if failure else 0)
@@ -231,7 +232,3 @@ class _Run:
                 export_weights(self.workdir / ENCODERS_NAME, self.network, encoders, self.step)
         self.checkpoints.save(self.step, self.state)
         self.saved = self.step
-
-
-def _stepper(config: ConfigDict, network: Network, mesh: Mesh, stage: Stage) -> Stepper:
-    return Stepper(network, stage, optimizer(config.optimizer, stage), mesh)

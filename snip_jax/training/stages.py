@@ -38,10 +38,10 @@ def plan_stages(config: ConfigDict) -> list[Stage]:
         ("joint", config.steps, batch_size, joint, weight, share),
     )
     stages, start = [], 0
-    for index, (name, steps, size, *objective) in enumerate(rows):
+    for index, (name, steps, size, trained, weight, share) in enumerate(rows):
         stop = min(start + steps, config.steps)
         if stop > start:
             schedule = config[name].learning_rate, config[name].warmup
-            stages.append(Stage(name, index, start, stop, size, *schedule, *objective))
+            stages.append(Stage(name, index, start, stop, size, *schedule, trained, weight, share))
         start = stop
     return stages

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import jax
 import optax
 from jax.sharding import Mesh
+from ml_collections import ConfigDict
 
 from snip_jax.model.network import Network, Params
 from snip_jax.training.mesh import by_rows, replicated, state_shardings
 from snip_jax.training.objectives import Arrays, stage_loss
+from snip_jax.training.optimizers import optimizer
+from snip_jax.training.settings import network_of
 from snip_jax.training.stages import Stage
 
 
@@ -68,7 +71,12 @@ class Stepper(NamedTuple):
 
         trained = self._trained(state.params)
         (loss, terms), gradients = jax.value_and_grad(loss_of, has_aux=True)(trained)
-        updates, optimizer = self.optimizer.update(gradients, state.optimizer, trained)
+        updates, moments = self.optimizer.update(gradients, state.optimizer, trained)
         params = state.params | optax.apply_updates(trained, updates)
         metrics = {"loss": loss, **terms, "gradient_norm": optax.tree.norm(gradients)}
-        return State(params, optimizer), metrics
+        return State(params, moments), metrics
+
+
+def make_stepper(config: ConfigDict, mesh: Mesh, stage: Stage) -> Stepper:
+    """The computation of one of a config's stages."""
+    return Stepper(network_of(config), stage, optimizer(config.optimizer, stage), mesh)

@@ -65,7 +65,7 @@ def count_workers(workers: int, beside_training: bool = True) -> int:
 def _through_tf_data(
     batches: Iterator[Batch], shapes: dict[str, jax.ShapeDtypeStruct]
 ) -> Iterator[Iterator[Batch]]:
-    import tensorflow as tf  # noqa: PLC0415 - optional, and slow to import
+    import tensorflow as tf  # optional, and slow to import
 
     tf.config.set_visible_devices([], "GPU")  # or it would take the memory that JAX needs
     closing, errors = threading.Event(), []

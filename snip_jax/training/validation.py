@@ -41,7 +41,7 @@ class Validation:
 
 
 def _score_pairs(network: Network, params: Params, batch: Arrays) -> Arrays:
-    """A formula is recovered if each of its tokens is the likeliest, the digits of constants aside."""
+    """A formula is recovered if each token is the likeliest, the digits of constants aside."""
     tokens, vocabulary = batch["tokens"], network.data.vocabulary
     numeric = network.encode_points(params, batch["points"], batch["point_mask"])
     logits, targets = network.logits(params, numeric, tokens), next_tokens(tokens, vocabulary.pad)

@@ -5,8 +5,16 @@ from snip_jax.model.config import ModelConfig
 from snip_jax.model.network import Network
 
 SIZES = {
-    **{"width": 16, "heads": 2, "expansion": 2, "number_width": 4, "embedder_width": 16},
-    **{"numeric_layers": 1, "symbolic_layers": 1, "decoder_layers": 2, "latent": 8, "memory": 2},
+    "width": 16,
+    "heads": 2,
+    "expansion": 2,
+    "number_width": 4,
+    "embedder_width": 16,
+    "numeric_layers": 1,
+    "symbolic_layers": 1,
+    "decoder_layers": 2,
+    "latent": 8,
+    "memory": 2,
 }
 NETWORKS = {
     "paper": Network(ModelConfig(**SIZES), DataConfig("paper", 2, 12, 64, "tokens", "digits")),

@@ -9,8 +9,14 @@ from snip_jax.training.presets import get_config
 
 # Ten steps of the joint stage, which has both losses: one small program to compile.
 SHORT = {
-    **{"steps": 10, "contrastive.steps": 0, "decoder.steps": 0, "batch_size": 16},
-    **{"checkpoint_every": 4, "validation_batches": 0, "loader": "pool", "workers": 0},
+    "steps": 10,
+    "contrastive.steps": 0,
+    "decoder.steps": 0,
+    "batch_size": 16,
+    "checkpoint_every": 4,
+    "validation_batches": 0,
+    "loader": "pool",
+    "workers": 0,
     "optimizer.schedule": "rsqrt",
 }
 

@@ -65,6 +65,7 @@ def test_a_killed_run_ends_like_an_unbroken_one(start, short_config, tmp_path):
     train(config, unbroken)
     first, second = ([(r["step"], r["loss"]) for r in read_metrics(f)] for f in (broken, unbroken))
     assert first == second
+    assert not list(broken.glob("checkpoints/*tmp*"))
 
 
 def test_a_dead_worker_ends_the_run(start, tmp_path):

@@ -1,15 +1,12 @@
-import dataclasses
-
 import jax
 import pytest
 
-from snip_jax.model.config import ComputeConfig
 from snip_jax.training.mesh import make_mesh
-from snip_jax.training.optimizers import learning_rate, optimizer
+from snip_jax.training.optimizers import learning_rate
 from snip_jax.training.presets import PRESETS, get_config
 from snip_jax.training.settings import check_config, network_of
 from snip_jax.training.stages import plan_stages
-from snip_jax.training.step import Stepper
+from snip_jax.training.step import make_stepper
 
 
 def test_the_papers_model():
@@ -60,7 +57,7 @@ def test_the_papers_step_lowers_for_accelerators(index):
     config = get_config()
     config.model.update(numeric_layers=1, symbolic_layers=1, decoder_layers=1)  # all are alike
     network, stage = network_of(config), plan_stages(config)[index]
-    stepper = Stepper(network, stage, optimizer(config.optimizer, stage), make_mesh())
+    stepper = make_stepper(config, make_mesh(), stage)
     state, batch = stepper.abstract_state(), network.batch_shapes(stage.batch_size)
     traced = stepper.jit(state).trace(state, batch)
     for platform in ("tpu", "cuda"):
@@ -75,10 +72,9 @@ def test_fused_attention_asks_for_cudnn(monkeypatch):
     monkeypatch.setattr(cudnn, "check_compute_capability", lambda *_: True)
     config = get_config()
     config.model.update(numeric_layers=1, symbolic_layers=1, decoder_layers=1)
-    compute = ComputeConfig("bfloat16", fused_attention=True)
-    network = dataclasses.replace(network_of(config), compute=compute)
-    stage = plan_stages(config)[2]
-    stepper = Stepper(network, stage, optimizer(config.optimizer, stage), make_mesh())
+    config.compute.fused_attention = True
+    network, stage = network_of(config), plan_stages(config)[2]
+    stepper = make_stepper(config, make_mesh(), stage)
     state, batch = stepper.abstract_state(), network.batch_shapes(stage.batch_size)
     text = stepper.jit(state).trace(state, batch).lower(lowering_platforms=("cuda",)).as_text()
     assert "fmhaSoftmaxBackward" in text
