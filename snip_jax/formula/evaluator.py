@@ -54,7 +54,7 @@ def make_columns(X: Float[np.ndarray, "rows columns"]) -> Columns:
 
 def make_tape(nodes: int, rows: int) -> Tape:
     """Room to evaluate a formula of up to `nodes` nodes."""
-    return Tape(np.empty((nodes, rows)), np.zeros((nodes, rows)), np.empty(nodes, np.int64))
+    return Tape(np.empty((nodes, rows)), np.empty((nodes, rows)), np.empty(nodes, np.int64))
 
 
 _NAMED_POWERS = tuple((exponent, int(op)) for exponent, op in NAMED_POWERS.items())
@@ -146,6 +146,8 @@ def forward(nodes: Nodes, columns: Columns, tape: Tape) -> None:
             if op == Op.POW and nodes[second].op == Op.CONSTANT and not nodes[second].free:
                 for exponent, named in _NAMED_POWERS:  # quicker, and exact
                     op = named if nodes[second].value == exponent else op
+                for row in range(values.shape[1]):
+                    tape.slopes[second, row] = 0.0
             _apply(op, values, tape.slopes, index, second)
         elif index == 0 or nodes[index - 1].op != Op.FACTOR:
             _multiply_factors(nodes, index, columns, tape)

@@ -72,6 +72,7 @@ def _fix_scales(nodes: Nodes) -> None:
 def _simple_values() -> tuple[np.ndarray, np.ndarray]:
     """Fractions, some times a power of pi or under a root, and the nats that each costs."""
     pairs = [(p, q) for p in range(1, 65) for q in range(1, 128 // p + 1) if math.gcd(p, q) == 1]
+    pairs = [(p, q) for p, q in pairs if q % 5 or p == 1]  # 3.2 reads better than 16/5
     top, bottom = np.array(pairs, float).T
     kinds = [(1, 0, 0), (1, 1, 2), (1, -1, 2), (1, 2, 4), (1, -2, 4)]
     kinds += [(0.5, 0, 4), (0.5, 1, 5), (0.5, -1, 4)]

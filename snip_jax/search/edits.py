@@ -7,15 +7,17 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from snip_jax.formula.elementary import log
 from snip_jax.formula.operators import ARITY, Op
 from snip_jax.formula.tree import NODES, Nodes
 from snip_jax.kernels import inner, shared
-from snip_jax.search.buffers import copy, end_of, is_exponent, put, put_op
-from snip_jax.search.fitting import dot, linearise, measure
+from snip_jax.search.buffers import MAX_NODES, copy, end_of, is_exponent, parent_of, put, put_op
+from snip_jax.search.exponents import thaw
+from snip_jax.search.fitting import Vector, dot, linearise, measure
 from snip_jax.search.grammar import Family, Hole, draw_template
-from snip_jax.search.guide import BENCH, DRAFT, RNG, TERM, TRIAL, Bench, find_term, orthonormalise
+from snip_jax.search.guide import BENCH, DRAFT, RNG, TERM, THAWED, TRIAL, Bench, find_term, orthonormalise
 from snip_jax.search.pruning import CUTS, cut
-from snip_jax.search.terms import below, draw_site, log_uniform, put_difference
+from snip_jax.search.terms import DIFFERENCE, below, draw_site, log_uniform, put_difference
 
 
 @inner
@@ -41,17 +43,40 @@ def _substitute(
 
 
 @inner
+def _residual_as_logarithm(residual: Vector, slope: Vector) -> None:
+    """If a positive multiplier could remove the residual, restate it as that multiplier's log."""
+    for row in range(len(residual)):
+        if not residual[row] / slope[row] > -1.0:
+            return
+    for row in range(len(residual)):
+        residual[row] = slope[row] * log(1.0 + residual[row] / slope[row])
+
+
+@inner
 def _grow(parent: Nodes, bench: Bench, multiplies: bool, rng: Generator) -> int:
     """Bring in a new term, or a new multiplier."""
     draft, work, tune = bench.buffers[DRAFT], bench.work, bench.tune
+    if multiplies and rng.random() < tune[36]:
+        measure(parent, bench.sample, work)
+        count = thaw(parent, work.tape, bench.inputs, rng.random() < tune[24] + 0.2, draft)
+        if count <= MAX_NODES:
+            parent = bench.buffers[THAWED][: copy(bench.buffers[THAWED], 0, draft, 0, count)]
     site = 0 if rng.random() < tune[1] else draw_site(parent, rng)
     family = Family.SCALE if multiplies else Family.GROW
     template = bench.grammar.nodes[draw_template(bench.grammar, family, rng)]
+    if multiplies and len(template) == 1:  # replace an atom, if there is one to be had
+        for _ in range(8):
+            site = draw_site(parent, rng)
+            if site > 0 and parent[site].op > Op.FACTOR and parent[parent_of(parent, site)].op == Op.MUL:
+                break
     size, place = _substitute(parent, site, site, template, 1.0 if multiplies else 0.0, draft)
     if measure(draft[:size], bench.sample, work) == math.inf:
         return 0
-    rank = orthonormalise(work, linearise(draft[:size], bench.sample, work, True))
+    count = linearise(draft[:size], bench.sample, work, True)
     slope = work.tape.slopes[place]
+    if multiplies and tune[37]:
+        _residual_as_logarithm(work.residual, slope)
+    rank = orthonormalise(work, count)
 
     columns = len(bench.inputs.active)
     family, draws = Family.PRODUCT, 2 + columns
@@ -99,7 +124,8 @@ def _move_origin(parent: Nodes, bench: Bench, rng: Generator) -> int:
     if parent[chosen].op != Op.FACTOR:
         return 0
     column, everywhere = parent[chosen].variable, rng.random() < 0.6
-    count = put_difference(difference, 0, column, 1.0, bench.sample, bench.inputs, rng)
+    count = DIFFERENCE
+    put_difference(difference, column, bench.sample, bench.inputs, rng)
     if rng.random() < 0.5:
         difference[count - 1].value *= 0.6 * rng.random() - 0.3
     at = 0

@@ -19,7 +19,7 @@ from snip_jax.search.lifting import normalise
 from snip_jax.search.terms import log_uniform
 
 SIZES = 20
-SHAPES = 6
+SHAPES = 12
 ENTRY = np.dtype(
     [("length", "i8"), ("loss", "f8"), ("cost", "f8"), ("score", "f8"), ("shape", "f8"), ("visits", "f8"), ("rank", "f8")]
 )
@@ -42,6 +42,7 @@ def _offer(nodes: Nodes, bench: Bench, entries: np.ndarray, kept: Nodes) -> tupl
     if size > SIZES:
         return math.inf, False
     loss = fit(nodes, bench.sample, bench.work, int(bench.tune[10]), bench.tune[11])
+    cost = describe(nodes, bench.inputs.signed)[0]
     score = math.log(max(loss, EXACT)) + bench.tune[12] * cost
     slot = (size - 1) * SHAPES
     for other in range(slot, slot + int(bench.tune[13])):
@@ -79,6 +80,21 @@ def _pick(entries: np.ndarray, tune: np.ndarray, rng: Generator) -> int:
 
 
 @inner
+def _seen_before(nodes: Nodes, tried: np.ndarray, rng: Generator) -> bool:
+    """Whether to skip a formula: the more often it was fitted, the likelier."""
+    key = 0
+    for index in range(len(nodes)):
+        node = nodes[index]
+        detail = int(12.0 * node.value) if not node.free else 1000 + (node.value < 0.0)
+        key = (key * 1_000_003 + node.op + 32 * node.variable + 4099 * detail) & 0xFFFFFFFFFF
+    slot = (key ^ key >> 20) % len(tried)
+    if rng.random() * (1 + 2 * tried[slot]) > 1.0:
+        return True
+    tried[slot] += 1
+    return False
+
+
+@inner
 def _develop(
     size: int, goal: float, bench: Bench, entries: np.ndarray, kept: Nodes, rng: Generator
 ) -> tuple[int, float, int]:
@@ -89,6 +105,8 @@ def _develop(
     buffers, inputs, tune = bench.buffers, bench.inputs, bench.tune
     child, draft = buffers[CHILD], buffers[DRAFT]
     size = normalise(draft[:size], inputs.signed, child)
+    if tune[58] and _seen_before(child[:size], bench.tried, rng):
+        return size, math.inf, 0
     best, improved = _offer(child[:size], bench, entries, kept)
     fits = 1
     if not EXACT < best < math.inf:
@@ -156,7 +174,7 @@ def evolve(
         loss, made = math.inf, 1
         if 0 < drafted <= MAX_DRAFT:
             size, loss, made = _develop(drafted, goal, bench, entries, kept, rng)
-        fits += made
+        fits += max(made, trials % 4 == 0)
         if seed < len(scores):
             scores[seed] = min(scores[seed], math.log(max(loss, EXACT)) + tune[12] * drafted)
     return fits

@@ -38,10 +38,10 @@ class Workspace(NamedTuple):
     residual: Float[np.ndarray, " rows"]
     jacobian: Float[np.ndarray, "parameters rows"]
     normal: Float[np.ndarray, "parameters parameters"]
-    vectors: Float[np.ndarray, "6 nodes"]
+    vectors: Float[np.ndarray, "8 nodes"]
 
 
-CENTRES, SCALES, GRADIENT, DIAGONAL, STEP, SAVED = range(6)
+CENTRES, SCALES, GRADIENT, DIAGONAL, STEP, SAVED, FAILED_STEP, SAVED_GRADIENT = range(8)
 
 
 def make_sample(X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> Sample:
@@ -57,7 +57,7 @@ def make_workspace(nodes: int, parameters: int, rows: int) -> Workspace:
         np.empty(rows),
         np.empty((parameters, rows)),
         np.empty((parameters, parameters)),
-        np.empty((6, nodes)),
+        np.empty((8, nodes)),
     )
 
 
@@ -184,6 +184,26 @@ def _solve(normal: np.ndarray, vectors: np.ndarray, count: int, damping: float) 
 
 
 @inner
+def _bend(work: Workspace, count: int, damping: float) -> bool:
+    """Correct a failed step for the curvature that its residual shows, if that is small.
+
+    This is geodesic acceleration for free, and follows the curved valleys of nested formulas.
+    """
+    vectors = work.vectors
+    gradient, step = vectors[GRADIENT], vectors[STEP]
+    for i in range(count):
+        vectors[SAVED_GRADIENT, i], vectors[FAILED_STEP, i] = gradient[i], step[i]
+        gradient[i] += dot(work.jacobian[i], work.residual) * vectors[SCALES, i] - damping * step[i]
+    _solve(work.normal, vectors, count, damping)
+    length = correction = 0.0
+    for i in range(count):
+        gradient[i] = vectors[SAVED_GRADIENT, i]
+        length += vectors[FAILED_STEP, i] ** 2
+        correction += (step[i] - vectors[FAILED_STEP, i]) ** 2
+    return correction < 0.5 * length
+
+
+@inner
 def _move(nodes: Nodes, vectors: np.ndarray, stepping: bool) -> None:
     """Set the free numbers to `SAVED`, plus `STEP` if `stepping`."""
     i, shift = 0, 0.0
@@ -208,7 +228,7 @@ def fit(nodes: Nodes, sample: Sample, work: Workspace, steps: int, tolerance: fl
     """
     rows = len(sample.y)
     loss, damping, stalls, count = math.inf, FIRST_DAMPING, 0, 0
-    predicted = 0.0
+    predicted, bent = 0.0, False
     for step in range(steps + 1):
         trial = measure(nodes, sample, work) if predicted >= 0.0 else math.inf
         if trial < loss:
@@ -226,8 +246,13 @@ def fit(nodes: Nodes, sample: Sample, work: Workspace, steps: int, tolerance: fl
                 work.vectors[SAVED, index] = nodes[index].value
         elif step == 0:
             return math.inf
+        elif trial < math.inf and not bent and _bend(work, count, damping):
+            bent = True
+            _move(nodes, work.vectors, True)
+            continue
         else:
             damping = max(damping * 12.0, 1e-9)
+        bent = False
         predicted = _solve(work.normal, work.vectors, count, damping) / rows
         if predicted <= 0.02 * tolerance * loss or step == steps:
             break

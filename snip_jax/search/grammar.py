@@ -93,7 +93,7 @@ _ATOMS = {
     "1/(1 + {})": (3, {"A": 10} | _PEAKS),
     "sqrt(1 + {})": (1, {"A": 10} | _PEAKS),
     "1/sqrt(1 + {})": (1, {"A": 10} | _PEAKS),
-    "({})": (3, {"D": 1, "D**2": 3, "1/D": 1, "D**-2": 0.5, "abs(D)": 0.2}),
+    "({})": (6, {"D": 1, "D**2": 3, "1/D": 1, "D**-2": 0.5, "abs(D)": 0.2}),
     "{}": (3, {"S": 3, "1/S": 2, "S**2": 1, "exp(S)": 0.3, "sin(S)": 0.3, "cos(S)": 0.3}),
 }
 
@@ -120,7 +120,7 @@ def make_grammar() -> Grammar:
         for argument, share in arguments.items()
     }
     terms = {f"P*({atom})": weight for atom, weight in atoms.items()}
-    families = (_GROW, {"U*T": 1}, _WRAP, _JOIN, {"P": 1}, terms, atoms)
+    families = (_GROW, {"U*T": 3, "T": 2}, _WRAP, _JOIN, {"P": 1}, terms, atoms)
     names = [hole.name for hole in Hole]
     templates = [parse(text, names).nodes for family in families for text in family]
     shares = [np.cumsum(list(family.values())) for family in families]

@@ -22,8 +22,8 @@ from snip_jax.kernels import inner, shared
 from snip_jax.search.buffers import MAX_DRAFT, copy, make_buffers
 from snip_jax.search.exponents import INPUTS, Inputs
 from snip_jax.search.fitting import SAMPLE, Sample, Vector, Workspace, dot, make_workspace
-from snip_jax.search.grammar import Grammar, draw_template, make_grammar
-from snip_jax.search.terms import draw_term, nudge_term
+from snip_jax.search.grammar import Family, Grammar, draw_template, make_grammar
+from snip_jax.search.terms import Change, assemble, change_parts, parts_length
 
 
 class Bench(NamedTuple):
@@ -36,14 +36,15 @@ class Bench(NamedTuple):
     term_tape: Tape
     direction: Float[np.ndarray, " rows"]
     buffers: Nodes
+    tried: np.ndarray
     tune: np.ndarray
 
 
-TERM, TRIAL, DRAFT, THAWED, CHILD, PARENT = range(6)  # the buffers
+TERM, TRIAL, DRAFT, THAWED, CHILD, PARENT, PARTS, BEST_PARTS = range(8)  # the buffers
 
 import os
-TUNE = np.zeros(48)
-for _k, _v in {0:.02,1:.15,2:.5,3:40,4:6,5:.15,6:.7,7:.25,8:.15,9:.4,10:25,11:.07,12:.1,13:6,14:.3,15:3,16:.15,17:1,25:1,27:.1,18:.3,19:.7,20:.2,21:.4,22:.1,23:.5,24:.3,
+TUNE = np.zeros(64)
+for _k, _v in {0:.02,1:.15,2:.5,3:40,4:9,5:.15,6:.65,7:.35,8:.15,9:.4,10:25,11:.07,12:.1,13:6,14:1,15:8,16:.06,17:.5,25:.55,27:.1,28:.5,29:.3,36:.65,37:1,38:.4,39:.4,40:.3,41:500,42:2,58:1,59:0,43:.8,44:256,45:.7,46:300,47:3,48:5,49:3,50:.1,51:.05,52:.1,53:.02,54:.3,55:.05,56:.005,57:.2,25:.4,14:1.5,15:12,16:.04,17:.5,24:.15,5:.08,34:.4,30:32,18:.3,19:.7,20:.35,21:.4,22:.07,23:.5,24:.3,
    30:64,31:.15,32:.4,33:500,34:.3,35:.2}.items():
     TUNE[_k] = _v
 
@@ -52,7 +53,7 @@ def make_bench(sample: Sample, inputs: Inputs) -> Bench:
     """A bench for one sample."""
     rows = len(sample.y)
     work, tape = make_workspace(MAX_DRAFT, 128, rows), make_tape(MAX_DRAFT, rows)
-    return Bench(sample, inputs, make_grammar(), work, tape, np.empty(rows), make_buffers(6), TUNE)
+    return Bench(sample, inputs, make_grammar(), work, tape, np.empty(rows), make_buffers(8), np.zeros(8191, np.int32), TUNE)
 
 
 # Examples, for the signatures of kernels.
@@ -138,23 +139,34 @@ def find_term(
     `slope` is the derivative of the weighted output by the term. Returns the term's length, or 0,
     and a coefficient to start it from.
     """
-    best, trial = bench.buffers[TERM], bench.buffers[TRIAL]
+    buffers, inputs, tune = bench.buffers, bench.inputs, bench.tune
+    parts, best_parts, trial = buffers[PARTS], buffers[BEST_PARTS], buffers[TRIAL]
+    columns = len(inputs.active)
     squares = dot(bench.work.residual, bench.work.residual)
     size, best_score, best_coefficient = 0, math.inf, 0.0
+    place = best_place = draw_template(bench.grammar, family, rng)
+    # Either look for an argument, or keep the first and look for the function that suits it.
+    keeps_argument = family != Family.PRODUCT and rng.random() < tune[28]
     for attempt in range(draws + nudges):
-        if attempt < draws or size == 0:
-            template = bench.grammar.nodes[draw_template(bench.grammar, family, rng)]
-            count = draw_term(template, parent, bench.sample, bench.inputs, rng, trial)
-        else:
-            count = copy(trial, 0, best, 0, size)
-            nudge_term(trial[:count], bench.inputs, rng)
+        change = Change.SCALES if attempt and keeps_argument else Change.ALL
+        fresh = True
+        if attempt >= draws and size:
+            copy(parts, 0, best_parts, 0, parts_length(best_parts, columns))
+            place, change, fresh = best_place, Change.NUDGE, False
+            if family != Family.PRODUCT and rng.random() < tune[29]:
+                fresh = rng.random() < 0.7
+                change = Change.SCALES if fresh else Change.ARGUMENTS
+        if fresh:
+            place = draw_template(bench.grammar, family, rng)
+        template = bench.grammar.nodes[place]
+        change_parts(parts, change, template, parent, bench.sample, inputs, rng)
+        count, weight = assemble(template, parts, columns, trial)
         forward(trial[:count], bench.sample.columns, bench.term_tape)
         values = bench.term_tape.values[0]
         gain, coefficient = _score(values, slope, bench.work, bench.direction, rank, multiplies)
-        score = math.log(max(1.0 - gain / squares, 1e-12))
-        for index in range(count):
-            if trial[index].op == Op.FACTOR and trial[index].value != 0.0:
-                score += bench.tune[0] * (1.0 + abs(trial[index].value))
+        score = math.log(max(1.0 - gain / squares, 1e-12)) + tune[0] * weight
         if score < best_score and 0.0 < abs(coefficient) < math.inf:
-            size, best_score, best_coefficient = copy(best, 0, trial, 0, count), score, coefficient
+            size = copy(buffers[TERM], 0, trial, 0, count)
+            best_score, best_coefficient, best_place = score, coefficient, place
+            copy(best_parts, 0, parts, 0, parts_length(parts, columns))
     return size, best_coefficient

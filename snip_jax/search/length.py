@@ -10,7 +10,7 @@ from jaxtyping import Bool
 from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import NODES, Nodes
 from snip_jax.kernels import inner, shared
-from snip_jax.search.buffers import is_bracket, is_exponent, is_odd
+from snip_jax.search.buffers import coefficient_of, is_bracket, is_exponent, is_odd, parent_of
 
 # A loss this small, relative to the target, is an exact fit: ten digits and more agree.
 EXACT = 1e-22
@@ -18,6 +18,8 @@ EXACT = 1e-22
 _NO_LOSS = 1e-60
 # What a fitted number costs, before its digits. While the search ranks formulas it is all.
 PARAMETER = 2.0
+# What is saved on a coefficient that is plainly no fitted number, as in a law with no units.
+_NATURAL = 2.5
 _COLUMN = 1.0
 _FREE_EXPONENT = 2.5
 # An absolute value that a power of a signed column implies.
@@ -41,6 +43,22 @@ def exponent_cost(exponent: float) -> float:
     return cost + (1.5 if 2.0 * exponent == np.rint(2.0 * exponent) else 4.0)
 
 
+@inner
+def _is_natural(nodes: Nodes, index: int) -> bool:
+    """Whether a coefficient is 1, 2 or 1/2 to within a percent, in a bracket against the first."""
+    start = index
+    while start > 0 and nodes[start - 1].op == Op.FACTOR:
+        start -= 1
+    start -= 1 if start > 0 and nodes[start - 1].op == Op.MUL else 0
+    while start > 0 and nodes[parent_of(nodes, start)].op == Op.ADD:
+        start = parent_of(nodes, start)
+    size = abs(nodes[index].value)
+    if is_bracket(nodes, start):
+        first = coefficient_of(nodes, start)
+        size = size / abs(nodes[first].value) if first != index else 0.0
+    return abs(size - 1.0) < 0.01 or abs(size - 2.0) < 0.01 or abs(size - 0.5) < 0.0025
+
+
 @shared(NODES, np.zeros(1, bool))
 def describe(nodes: Nodes, signed: Bool[np.ndarray, " columns"]) -> tuple[float, int]:
     """A lifted formula's cost in nats, and its degrees of freedom."""
@@ -52,6 +70,8 @@ def describe(nodes: Nodes, signed: Bool[np.ndarray, " columns"]) -> tuple[float,
         cost += column_cost if node.op == Op.FACTOR else _OPERATOR[node.op]
         if is_exponent(nodes, index):
             cost += _FREE_EXPONENT if node.free else exponent_cost(node.value)
+        elif node.op == Op.CONSTANT and node.free and _is_natural(nodes, index):
+            cost -= _NATURAL
         if node.op == Op.FACTOR and signed[node.variable]:
             plain = node.value == np.rint(node.value) and node.odd == is_odd(node.value)
             cost += 0.0 if plain else _HIDDEN_ABS

@@ -24,7 +24,7 @@ def lower(
     expression = expression.xreplace(plain).replace(lambda part: part.is_Mul, _under_one_root)
     if expression.has(sympy.Function) and not expression.has(sympy.Float):
         expression = min(expression, sympy.factor_terms(expression), key=complexity)
-    return from_sympy(expression)
+    return from_sympy(expression.replace(lambda part: part.is_Mul, _without_minus))
 
 
 def _is_exp_of_log(part: sympy.Expr) -> bool:
@@ -36,6 +36,17 @@ def _is_exp_of_log(part: sympy.Expr) -> bool:
 def _as_power(part: sympy.Expr) -> sympy.Expr:
     logarithm = next(each for each in sympy.Mul.make_args(part.args[0]) if each.func is sympy.log)
     return logarithm.args[0] ** (part.args[0] / logarithm)
+
+
+def _without_minus(product: sympy.Expr) -> sympy.Expr:
+    """Write -x/(1 - exp(u)) as x/(exp(u) - 1)."""
+    number, factors = product.as_coeff_mul(rational=False)
+    for index, each in enumerate(factors if number < 0 else ()):
+        base, exponent = each.as_base_exp()
+        negative = base.is_Add and any(term.could_extract_minus_sign() for term in base.args)
+        if negative and exponent.is_odd:
+            return sympy.Mul(-number, (-base) ** exponent, *factors[:index], *factors[index + 1 :])
+    return product
 
 
 def _under_one_root(product: sympy.Expr) -> sympy.Expr:

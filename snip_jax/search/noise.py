@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from snip_jax.kernels import kernel
+from snip_jax.search.fitting import Vector
 from snip_jax.search.length import EXACT
 
 # Errors are relative above these quantiles of the target's size, and absolute below them.
@@ -49,28 +51,37 @@ def noise_models(y: np.ndarray) -> tuple[Noise, ...]:
     models = []
     for knee in (*np.quantile(sizes, _KNEES), math.inf):
         weights = Noise(knee).weights(y)
-        models.append(Noise(knee, normalised(y, weights).max() / weights.max()))
+        models.append(Noise(float(knee), float(normalised(y, weights).max() / weights.max())))
     return tuple(models)
 
 
+@kernel
+def _misfit(y: Vector, predicted: Vector, knee: float, unit: float) -> tuple[float, float]:
+    """The loss with weights from the predictions, and the log of the errors' typical stretch."""
+    total, stretch, product = 0.0, 0.0, 1.0
+    for row in range(len(y)):
+        variance = 1.0 + min(abs(predicted[row] / knee), 1e75) ** 2
+        total += (unit * (y[row] - predicted[row])) ** 2 / variance
+        product *= variance
+        if product > 1e150:  # one logarithm for many rows
+            stretch, product = stretch + math.log(product), 1.0
+    return total / len(y), 0.5 * (stretch + math.log(product)) / len(y)
+
+
 def likeliest_noise(
-    noises: Sequence[Noise], y: np.ndarray, predicted: np.ndarray
+    noises: Sequence[Noise], y: Vector, predicted: Vector
 ) -> tuple[Noise, float, bool]:
     """The noise that best explains the residuals, their `Candidate.loss`, and if they are none."""
-    absolute = noises[-1]
-    with np.errstate(all="ignore"):
-        residual = y - predicted
-        best, best_loss = absolute, np.mean((residual * absolute.unit) ** 2)
-        if not best_loss < math.inf:
-            return absolute, math.inf, False
-        for noise in noises[:-1]:
-            weights = noise.weights(predicted)
-            loss = np.mean((residual * weights) ** 2)
-            if noise is noises[0] and loss <= EXACT:
-                return noise, 0.0, True
-            relative_error = math.sqrt(loss) / (noise.unit * noise.knee)
-            stretch = np.log(absolute.unit / weights).mean() + _RELATIVE_COST / len(y)
-            loss *= np.exp(2 * stretch)
-            if loss < best_loss and relative_error < _LARGEST_RELATIVE_ERROR:
+    best = absolute = noises[-1]
+    best_loss = _misfit(y, predicted, absolute.knee, absolute.unit)[0]
+    if not best_loss < math.inf:
+        return absolute, math.inf, False
+    for noise in noises[:-1]:
+        loss, stretch = _misfit(y, predicted, noise.knee, noise.unit)
+        if noise is noises[0] and loss <= EXACT:
+            return noise, 0.0, True
+        if math.sqrt(loss) < _LARGEST_RELATIVE_ERROR * noise.unit * noise.knee:
+            stretch += math.log(absolute.unit / noise.unit) + _RELATIVE_COST / len(y)
+            if (loss := loss * math.exp(2 * stretch)) < best_loss:
                 best, best_loss = noise, loss
-    return best, float(best_loss), False
+    return best, best_loss, False

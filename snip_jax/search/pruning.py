@@ -8,7 +8,7 @@ from snip_jax.formula.evaluator import Tape
 from snip_jax.formula.operators import ARITY, Op
 from snip_jax.formula.tree import NODES, Formula, Nodes
 from snip_jax.kernels import inner, kernel, shared
-from snip_jax.search.buffers import MAX_NODES, copy, end_of, is_exponent, is_odd, make_buffers, parent_of, put
+from snip_jax.search.buffers import MAX_NODES, copy, end_of, is_exponent, is_odd, make_buffers, parent_of, put, put_factor, put_op
 from snip_jax.search.exponents import INPUTS, Inputs, set_exponent
 from snip_jax.search.fitting import (
     WORKSPACE,
@@ -23,7 +23,9 @@ from snip_jax.search.lifting import normalise
 
 # An exponent is dropped, or rounded to a multiple of one of these.
 _GRIDS = (0.0, 1.0, 2.0, 12.0, 10.0)
-CUTS = len(_GRIDS) + 2
+# A cut that costs this many nats more before its refit is not worth the refit.
+_SLACK = 1.0
+CUTS = len(_GRIDS) + 3
 
 
 @inner
@@ -84,10 +86,25 @@ def _move_factor(nodes: Nodes, index: int, inward: bool, out: Nodes) -> int:
     return copy(out, at, nodes, end_of(nodes, start), len(nodes))
 
 
+@inner
+def _take_limit(nodes: Nodes, index: int, out: Nodes) -> int:
+    """Write out the logarithm that a tiny exponent stands for."""
+    node = nodes[index]
+    at = copy(out, 0, nodes, 0, index)
+    if node.op == Op.FACTOR and abs(node.value) < 0.1:  # x**a is 1 + a*log(x)
+        at = put(out, put_op(out, put_op(out, at, Op.MUL), Op.ADD), Op.CONSTANT, 1.0, True)
+        at = put(out, put_op(out, at, Op.MUL), Op.CONSTANT, node.value, True)
+        at = put_factor(out, put_op(out, at, Op.LOG), node.variable, 1.0, False)
+        return copy(out, put(out, at, Op.CONSTANT, 1.0, True), nodes, index + 1, len(nodes))
+    return 0
+
+
 @shared(NODES, WORKSPACE.tape, 1, 1, INPUTS, NODES)
 def cut(nodes: Nodes, tape: Tape, index: int, way: int, inputs: Inputs, out: Nodes) -> int:
     """Draft an evaluated formula, simplified at a node in one of `CUTS` ways. 0 if it cannot be."""
     op = nodes[index].op
+    if way == CUTS - 1:
+        return _take_limit(nodes, index, out)
     if way >= len(_GRIDS):
         return _move_factor(nodes, index, way > len(_GRIDS), out) if op == Op.FACTOR else 0
     if is_exponent(nodes, index):
@@ -128,9 +145,10 @@ def _prune(
         if not 0 < count <= MAX_NODES:
             continue
         cost, freedom = describe(trial[:count], inputs.signed)
-        if description_length(cost, freedom, loss, rows) > length - 0.1:
+        if description_length(cost - _SLACK, freedom, loss, rows) > length:
             continue
         trial_loss = max(fit(trial[:count], sample, work, 25, 0.02), EXACT)
+        cost = describe(trial[:count], inputs.signed)[0]
         trial_length = description_length(cost, freedom, trial_loss, rows)
         if trial_length < length - 0.1:
             size, loss, length = copy(best, 0, trial, 0, count), trial_loss, trial_length
