@@ -114,6 +114,12 @@ def simplify_constants(formula: Formula, sample: Sample) -> Formula:
         value, cost, distance = nearest[index]
         trial, trial_loss = fit_sample(_with_value(formula, index, value, False), sample, steps=20)
         chi_squared = rows * (max(trial_loss, EXACT) / max(loss, EXACT) - 1)
+        if abs(chi_squared) < 1e-4 and distance > 1e3 * precision:  # others can stand in for it
+            one = _with_value(formula, index, math.copysign(1.0, value), False)
+            trial, trial_loss = fit_sample(one, sample)
+            if max(trial_loss, EXACT) < max(loss, EXACT) * (1 + 1e-6):
+                formula, loss = trial, trial_loss
+            continue
         error = distance / math.sqrt(chi_squared) if chi_squared > 1e-4 else 0.0
         odds = cost + 0.5 * chi_squared + _EVIDENCE + math.log(max(error, precision))
         if chi_squared < _LARGEST_CHI_SQUARED and odds < 0:

@@ -16,11 +16,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import Formula, constant
-from snip_jax.search.episodes import Outcome, plan_episode, run_episode
+from snip_jax.search.episodes import Outcome, run_episode
 from snip_jax.search.finishing import finish
 from snip_jax.search.front import Front
 from snip_jax.search.lowering import lower
+from snip_jax.search.planning import plan_episode
 from snip_jax.search.problem import Problem
 from snip_jax.search.proposals import Proposer
 from snip_jax.search.result import Entry, Stop, errors
@@ -90,7 +92,7 @@ class Exploration:
                         share = int(min(NETWORK_BUDGET if proposer else episode.budget, budget))
                         episode = replace(episode, budget=share)
                         if proposer:
-                            network = pool.submit(proposer.run, replace(episode, view=PLAIN), halt)
+                            network = pool.submit(proposer.run, replace(episode, target=PLAIN), halt)
                             pending.append(network)
                         else:
                             pending.append(pool.submit(run_episode, self._problem, episode, halt))
@@ -138,7 +140,8 @@ class Exploration:
         """
         best, idle = self._front.best, self.evaluations - self._progressed_at
         if best.exact:
-            return Stop.EXACT if idle >= 20 * math.exp(best.cost / 7) - 500 else None
+            plain = best.freedom == 1 and best.formula.op <= Op.FACTOR
+            return Stop.EXACT if plain or idle >= 1000 + 40 * math.exp(best.cost / 7) else None
         columns = min(len(self._problem.inputs.active), 10)
         patience = 10 * math.exp(best.cost / 4) + 2e5 * (1 + columns) * best.loss**0.3
         return Stop.NOISE if self._noisy and idle >= patience + self._progressed_at else None

@@ -18,7 +18,6 @@ from snip_jax.search.lowering import lower
 from snip_jax.search.polish import polish
 from snip_jax.search.problem import Candidate, Problem
 from snip_jax.search.result import Entry, score
-from snip_jax.search.guide import TUNE
 
 POLISHING_ROWS = 20_000
 MAX_FRONT = 10

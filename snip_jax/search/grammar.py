@@ -6,7 +6,7 @@ A template is a formula over these holes:
     T  a new term, drawn from `TERMS`      K     a number that makes K*U about 1
     P  a product, as a term's amplitude    A     a product of size about 1, as an argument
     D  a difference: of two columns, or of a column and one of its values
-    S  a copy of some subtree, so that a formula can repeat itself
+    S  a copy of some subtree: the formula's own, so that it can repeat itself, or another's
 """
 
 from __future__ import annotations
@@ -25,6 +25,21 @@ from snip_jax.kernels import inner
 Hole = enum.IntEnum("Hole", "U L R T K P A D S", start=0)
 
 
+class Kind(enum.IntEnum):
+    """The kinds of edit, in the order of `Grammar.mix`."""
+
+    GROW = 0
+    SCALE = enum.auto()
+    WRAP = enum.auto()
+    MOVE_ORIGIN = enum.auto()
+    GRAFT = enum.auto()
+    REDRAW = enum.auto()
+    CUT = enum.auto()
+
+
+_MIX = (30, 16, 18, 7, 7, 5, 17)
+
+
 class Family(enum.IntEnum):
     """A set of templates to draw from."""
 
@@ -32,6 +47,7 @@ class Family(enum.IntEnum):
     SCALE = enum.auto()  # edits that change nothing while T is 1
     WRAP = enum.auto()
     JOIN = enum.auto()
+    GRAFT = enum.auto()
     PRODUCT = enum.auto()
     TERM = enum.auto()
     MULTIPLIER = enum.auto()
@@ -68,6 +84,7 @@ _WRAP = {
     "(K*U)**1.0/K": 2,
 }
 _JOIN = {"sqrt(L**2 + R**2)": 2, "1/(1/L + 1/R)": 1, "(sqrt(L) + sqrt(R))**2": 0.5, "L*R*K": 1}
+_GRAFT = {"S": 2, "U*S": 2, "U/S": 0.5, "U + S": 2}
 
 _ARGUMENTS = {"A": 10, "D": 2, "A*D": 1}
 _PEAKS = {"D**2": 2, "A*D**2": 1}
@@ -104,11 +121,13 @@ class Grammar(NamedTuple):
     Attributes:
         starts: Template i is `nodes[starts[i]:starts[i + 1]]`.
         bounds: For each template, its family plus its cumulative probability within the family.
+        mix: The cumulative probability of each `Kind` of edit.
     """
 
     nodes: Nodes
     starts: Int[np.ndarray, " templates+1"]
     bounds: Float[np.ndarray, " templates"]
+    mix: Float[np.ndarray, " kinds"]
 
 
 @functools.cache
@@ -120,7 +139,7 @@ def make_grammar() -> Grammar:
         for argument, share in arguments.items()
     }
     terms = {f"P*({atom})": weight for atom, weight in atoms.items()}
-    families = (_GROW, {"U*T": 3, "T": 2}, _WRAP, _JOIN, {"P": 1}, terms, atoms)
+    families = (_GROW, {"U*T": 3, "T": 2}, _WRAP, _JOIN, _GRAFT, {"P": 1}, terms, atoms)
     names = [hole.name for hole in Hole]
     templates = [parse(text, names).nodes for family in families for text in family]
     shares = [np.cumsum(list(family.values())) for family in families]
@@ -128,6 +147,7 @@ def make_grammar() -> Grammar:
         np.concatenate(templates, dtype=templates[0].dtype),
         np.cumsum([0, *map(len, templates)]),
         np.concatenate([index + share / share[-1] for index, share in enumerate(shares)]),
+        np.cumsum(_MIX) / sum(_MIX),
     )
 
 

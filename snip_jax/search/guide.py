@@ -8,56 +8,22 @@ the loss after a whole refit, where a plain correlation with the residual does n
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 from numpy.random import Generator
 
-from snip_jax.formula.evaluator import Tape, forward, make_tape
 from snip_jax.formula.elementary import log
-from snip_jax.formula.operators import Op
+from snip_jax.formula.evaluator import forward
 from snip_jax.formula.tree import NODES, Nodes
 from snip_jax.kernels import inner, shared
-from snip_jax.search.buffers import MAX_DRAFT, copy, make_buffers
-from snip_jax.search.exponents import INPUTS, Inputs
-from snip_jax.search.fitting import SAMPLE, Sample, Vector, Workspace, dot, make_workspace
-from snip_jax.search.grammar import Family, Grammar, draw_template, make_grammar
+from snip_jax.search.bench import BENCH, BEST_PARTS, PARTS, RNG, TERM, TRIAL, Bench
+from snip_jax.search.buffers import copy
+from snip_jax.search.fitting import SAMPLE, Vector, Workspace, dot
+from snip_jax.search.grammar import Family, draw_template
 from snip_jax.search.terms import Change, assemble, change_parts, parts_length
 
-
-class Bench(NamedTuple):
-    """All that one thread needs to edit formulas."""
-
-    sample: Sample
-    inputs: Inputs
-    grammar: Grammar
-    work: Workspace
-    term_tape: Tape
-    direction: Float[np.ndarray, " rows"]
-    buffers: Nodes
-    tried: np.ndarray
-    tune: np.ndarray
-
-
-TERM, TRIAL, DRAFT, THAWED, CHILD, PARENT, PARTS, BEST_PARTS = range(8)  # the buffers
-
-import os
-TUNE = np.zeros(64)
-for _k, _v in {0:.02,1:.15,2:.5,3:40,4:9,5:.15,6:.65,7:.35,8:.15,9:.4,10:25,11:.07,12:.1,13:6,14:1,15:8,16:.06,17:.5,25:.55,27:.1,28:.5,29:.3,36:.65,37:1,38:.4,39:.4,40:.3,41:500,42:2,58:1,59:0,43:.8,44:256,45:.7,46:300,47:3,48:5,49:3,50:.1,51:.05,52:.1,53:.02,54:.3,55:.05,56:.005,57:.2,25:.4,14:1.5,15:12,16:.04,17:.5,24:.15,5:.08,34:.4,30:32,18:.3,19:.7,20:.35,21:.4,22:.07,23:.5,24:.3,
-   30:64,31:.15,32:.4,33:500,34:.3,35:.2}.items():
-    TUNE[_k] = _v
-
-
-def make_bench(sample: Sample, inputs: Inputs) -> Bench:
-    """A bench for one sample."""
-    rows = len(sample.y)
-    work, tape = make_workspace(MAX_DRAFT, 128, rows), make_tape(MAX_DRAFT, rows)
-    return Bench(sample, inputs, make_grammar(), work, tape, np.empty(rows), make_buffers(8), np.zeros(8191, np.int32), TUNE)
-
-
-# Examples, for the signatures of kernels.
-BENCH, RNG = make_bench(SAMPLE, INPUTS), np.random.default_rng(0)
+# The share of nudges that try another function of the same argument, or the reverse.
+_SWAPS = 0.3
 
 
 @inner
@@ -139,21 +105,18 @@ def find_term(
     `slope` is the derivative of the weighted output by the term. Returns the term's length, or 0,
     and a coefficient to start it from.
     """
-    buffers, inputs, tune = bench.buffers, bench.inputs, bench.tune
+    buffers, inputs = bench.buffers, bench.inputs
     parts, best_parts, trial = buffers[PARTS], buffers[BEST_PARTS], buffers[TRIAL]
     columns = len(inputs.active)
     squares = dot(bench.work.residual, bench.work.residual)
     size, best_score, best_coefficient = 0, math.inf, 0.0
     place = best_place = draw_template(bench.grammar, family, rng)
-    # Either look for an argument, or keep the first and look for the function that suits it.
-    keeps_argument = family != Family.PRODUCT and rng.random() < tune[28]
     for attempt in range(draws + nudges):
-        change = Change.SCALES if attempt and keeps_argument else Change.ALL
-        fresh = True
+        change, fresh = Change.ALL, True
         if attempt >= draws and size:
             copy(parts, 0, best_parts, 0, parts_length(best_parts, columns))
             place, change, fresh = best_place, Change.NUDGE, False
-            if family != Family.PRODUCT and rng.random() < tune[29]:
+            if family != Family.PRODUCT and rng.random() < _SWAPS:
                 fresh = rng.random() < 0.7
                 change = Change.SCALES if fresh else Change.ARGUMENTS
         if fresh:
@@ -164,7 +127,7 @@ def find_term(
         forward(trial[:count], bench.sample.columns, bench.term_tape)
         values = bench.term_tape.values[0]
         gain, coefficient = _score(values, slope, bench.work, bench.direction, rank, multiplies)
-        score = math.log(max(1.0 - gain / squares, 1e-12)) + tune[0] * weight
+        score = math.log(max(1.0 - gain / squares, 1e-12)) + 0.2 * bench.manner.price * weight
         if score < best_score and 0.0 < abs(coefficient) < math.inf:
             size = copy(buffers[TERM], 0, trial, 0, count)
             best_score, best_coefficient, best_place = score, coefficient, place

@@ -10,7 +10,7 @@ from jaxtyping import Bool
 from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import NODES, Nodes
 from snip_jax.kernels import inner, shared
-from snip_jax.search.buffers import coefficient_of, is_bracket, is_exponent, is_odd, parent_of
+from snip_jax.search.buffers import coefficient_of, end_of, is_bracket, is_exponent, is_odd, parent_of
 
 # A loss this small, relative to the target, is an exact fit: ten digits and more agree.
 EXACT = 1e-22
@@ -49,7 +49,11 @@ def _is_natural(nodes: Nodes, index: int) -> bool:
     start = index
     while start > 0 and nodes[start - 1].op == Op.FACTOR:
         start -= 1
-    start -= 1 if start > 0 and nodes[start - 1].op == Op.MUL else 0
+    if start > 0 and nodes[start - 1].op == Op.MUL:
+        start -= 1
+        for inside in range(index, end_of(nodes, start)):
+            if is_bracket(nodes, inside):  # which can take over any scale
+                return False
     while start > 0 and nodes[parent_of(nodes, start)].op == Op.ADD:
         start = parent_of(nodes, start)
     size = abs(nodes[index].value)
@@ -90,32 +94,3 @@ def description_length(cost: float, freedom: int, loss: float, rows: int) -> flo
         return math.inf
     fit = 0.5 * spare * math.log(max(loss, _NO_LOSS) * rows / spare)
     return cost + 0.5 * freedom * (math.log(rows) - 1.0) + fit
-
-
-@inner
-def shape_of(nodes: Nodes, stack: np.ndarray, cols: bool) -> tuple[int, float]:
-    """A formula's count of products and functions, and a hash of how they are put together.
-
-    Columns and numbers are left out, as is the order of sums and products.
-    """
-    size = depth = 0
-    for index in range(len(nodes) - 1, -1, -1):
-        op = nodes[index].op
-        if op == Op.CONSTANT:
-            stack[depth] = 1.2345
-            size, depth = size + 1, depth + 1
-        elif op == Op.ADD:
-            depth -= 1
-            stack[depth - 1] += stack[depth]
-        elif op == Op.MUL:
-            depth -= 1
-            stack[depth - 1] *= stack[depth]
-        elif op == Op.POW:
-            depth -= 1
-            stack[depth - 1] = 1.0 + 1.0 / (op + stack[depth])
-        elif op == Op.FACTOR:
-            if cols:
-                stack[depth - 1] *= 1.0 + 0.01 * math.sqrt(2.0 + nodes[index].variable)
-        else:
-            stack[depth - 1] = 1.0 + 1.0 / (op + stack[depth - 1])
-    return size, np.float64(np.float32(stack[0]))

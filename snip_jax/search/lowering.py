@@ -9,6 +9,9 @@ from jaxtyping import Bool
 from snip_jax.formula.symbolic import complexity, from_sympy, to_sympy
 from snip_jax.formula.tree import Formula
 
+# Multiplying out can take time exponential in the size.
+_LARGEST_REWRITTEN = 40
+
 
 def lower(
     formula: Formula, signed: Bool[np.ndarray, " columns"], negated: Bool[np.ndarray, " columns"]
@@ -22,8 +25,12 @@ def lower(
     expression = to_sympy(formula, known).replace(_is_exp_of_log, _as_power)
     plain = {x: (-1 if negated[j] else 1) * sympy.Symbol(x.name) for j, x in known.items()}
     expression = expression.xreplace(plain).replace(lambda part: part.is_Mul, _under_one_root)
-    if expression.has(sympy.Function) and not expression.has(sympy.Float):
-        expression = min(expression, sympy.factor_terms(expression), key=complexity)
+    forms = [expression]
+    if complexity(expression) <= _LARGEST_REWRITTEN and expression.has(sympy.Add):
+        forms.append(sympy.expand_mul(expression))
+        if not expression.has(sympy.Float):
+            forms += [sympy.factor_terms(form) for form in forms]
+    expression = min(forms, key=complexity)
     return from_sympy(expression.replace(lambda part: part.is_Mul, _without_minus))
 
 

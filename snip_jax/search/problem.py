@@ -12,7 +12,6 @@ from jaxtyping import Float
 from snip_jax.formula.evaluator import Columns, forward, make_columns, make_tape
 from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import Formula
-from snip_jax.search.derived import Dictionary, make_dictionary
 from snip_jax.search.exponents import describe_inputs
 from snip_jax.search.fitting import Sample, fit_sample
 from snip_jax.search.length import EXACT, describe, description_length
@@ -79,11 +78,6 @@ class Problem:
 
         points = self.X[:, self.inputs.active[:12]].argsort(axis=0).argsort(axis=0)
         return KDTree(points).query(points, k=2)[1][:, 1]
-
-    @cached_property
-    def dictionary(self) -> Dictionary:
-        """The derived columns that an episode can choose from."""
-        return make_dictionary(self.X, self.inputs.active)
 
     def sample(self, noise: Noise, rows: np.ndarray | slice = slice(None)) -> Sample:
         """Some of the rows, weighted for a kind of noise."""

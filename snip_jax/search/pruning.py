@@ -8,7 +8,18 @@ from snip_jax.formula.evaluator import Tape
 from snip_jax.formula.operators import ARITY, Op
 from snip_jax.formula.tree import NODES, Formula, Nodes
 from snip_jax.kernels import inner, kernel, shared
-from snip_jax.search.buffers import MAX_NODES, copy, end_of, is_exponent, is_odd, make_buffers, parent_of, put, put_factor, put_op
+from snip_jax.search.buffers import (
+    MAX_NODES,
+    copy,
+    end_of,
+    is_exponent,
+    is_odd,
+    make_buffers,
+    parent_of,
+    put,
+    put_factor,
+    put_op,
+)
 from snip_jax.search.exponents import INPUTS, Inputs, set_exponent
 from snip_jax.search.fitting import (
     WORKSPACE,

@@ -5,80 +5,83 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from snip_jax.formula.operators import Op
-from snip_jax.formula.tree import Formula, apply, constant, power
+from snip_jax.formula.tree import Formula, apply, power
+from snip_jax.search.fitting import Sample
+from snip_jax.search.noise import normalised
+
+type Elementwise = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class View:
-    """A target `forward(y)`, with its derivative, and the way back for a formula that fits it.
+class Target:
+    """A function of y, its derivative up to sign, and the way back for a formula that fits it.
 
-    It applies where all of y lies strictly between `low` and `high`.
+    It applies where y lies strictly between `low` and `high`, and spans at least `span`.
     """
 
     weight: float
-    forward: Callable[[np.ndarray], np.ndarray]
-    slope: Callable[[np.ndarray], np.ndarray]
+    forward: Elementwise
+    slope: Elementwise
     back: Callable[[Formula], Formula]
-    low: float = 0.0
-    high: float = math.inf
+    low: float = 1e-100
+    high: float = 1e100
+    span: float = 0.0
+
+    def restate(self, sample: Sample) -> Sample:
+        """The sample with this target, weighted so that a small error counts as it did."""
+        y = self.forward(sample.y)
+        weights = sample.weights / np.maximum(np.abs(self.slope(sample.y)), 1e-300)
+        return sample if self is PLAIN else Sample(sample.columns, y, normalised(y, weights))
 
 
-def _power(weight: float, exponent: float) -> View:
-    return View(
-        weight,
-        lambda y: y**exponent,
-        lambda y: exponent * y ** (exponent - 1),
-        lambda formula: power(formula, 1 / exponent),
+def _power(weight: float, exponent: float) -> Target:
+    back = partial(power, exponent=1 / exponent)
+    return Target(weight, lambda y: y**exponent, lambda y: y ** (exponent - 1), back)
+
+
+def _mirrored(target: Target) -> Target:
+    return Target(
+        target.weight,
+        lambda y: target.forward(-y),
+        lambda y: target.slope(-y),
+        lambda formula: apply(Op.NEG, target.back(formula)),
+        -target.high,
+        -target.low,
     )
 
 
-def _call(op: Op) -> Callable[[Formula], Formula]:
-    return lambda formula: apply(op, formula)
+def _inside(op: Op, forward: Elementwise, slope: Elementwise, low: float, high: float) -> Target:
+    # Over a short span these functions are nearly straight, and nothing is gained.
+    return Target(1.0, forward, slope, partial(apply, op), low, high, span=0.3)
 
 
-def _mirrored(view: View) -> View:
-    return View(
-        view.weight,
-        lambda y: view.forward(-y),
-        lambda y: view.slope(-y),
-        lambda formula: apply(Op.MUL, constant(-1.0), view.back(formula)),
-        -view.high,
-        -view.low,
-    )
-
-
-PLAIN = View(10.0, lambda y: y, np.ones_like, lambda formula: formula, -math.inf)
+PLAIN = Target(12.0, np.positive, np.ones_like, lambda formula: formula, -math.inf, math.inf)
 _POSITIVE = (
     _power(2.0, -1.0),
     _power(1.5, 2.0),
-    _power(1.0, -2.0),
-    _power(0.3, 0.5),
-    View(1.5, np.log, np.reciprocal, _call(Op.EXP)),
+    _power(0.7, -2.0),
+    Target(1.0, np.log, np.reciprocal, partial(apply, Op.EXP)),
 )
 _RIGHT_ANGLE = math.pi / 2
-VIEWS = (
+TARGETS = (
     PLAIN,
     *_POSITIVE,
     *map(_mirrored, _POSITIVE),
-    View(0.7, np.exp, np.exp, _call(Op.LOG), -200.0, 200.0),
-    View(1.0, np.sin, np.cos, _call(Op.ARCSIN), -_RIGHT_ANGLE, _RIGHT_ANGLE),
-    View(1.0, np.cos, np.sin, _call(Op.ARCCOS), 0.0, math.pi),
-    View(1.0, np.tan, lambda y: np.cos(y) ** -2, _call(Op.ARCTAN), -_RIGHT_ANGLE, _RIGHT_ANGLE),
+    _inside(Op.LOG, np.exp, np.exp, -200.0, 200.0),
+    _inside(Op.ARCSIN, np.sin, np.cos, -_RIGHT_ANGLE, _RIGHT_ANGLE),
+    _inside(Op.ARCCOS, np.cos, np.sin, 0.0, math.pi),
+    _inside(Op.ARCTAN, np.tan, lambda y: np.cos(y) ** -2, -_RIGHT_ANGLE, _RIGHT_ANGLE),
 )
 
 
-def draw_view(y: np.ndarray, rng: np.random.Generator) -> View:
-    """One of the views that apply to a target, by their weights."""
+def draw_target(y: np.ndarray, rng: np.random.Generator) -> Target:
+    """One of the targets that apply to y, by their weights."""
     low, high = y.min(), y.max()
-    # A target far inside a bounded view's range would only be seen as it is.
-    views = [
-        view
-        for view in VIEWS
-        if view.low < low and high < view.high and (view.high == math.inf or high - low > 0.3 or view.low == -math.inf)
-    ]
-    weights = np.array([view.weight for view in views])
-    return views[np.searchsorted(weights.cumsum(), rng.random() * weights.sum())]
+    targets = [each for each in TARGETS if each.low < low <= high - each.span <= high < each.high]
+    weights = np.cumsum([each.weight for each in targets])
+    return targets[np.searchsorted(weights, rng.random() * weights[-1])]
