@@ -16,9 +16,10 @@ import numpy as np
 from jaxtyping import Float
 
 from snip_jax.law import Equation, Law, digits_needed
-from snip_jax.model.weights import read_weights
+from snip_jax.model.weights import Weights, read_weights
 from snip_jax.search.result import Progress
-from snip_jax.search.run import Search, Settings, compile_kernels, is_compiled
+from snip_jax.search.run import Search, Settings
+from snip_jax.search.warmup import compile_search, is_compiled
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
@@ -68,10 +69,10 @@ class Options:
         return jobs if jobs > 0 else max(1, numba.config.NUMBA_DEFAULT_NUM_THREADS + 1 + jobs)
 
 
-def _load_model(name: str | os.PathLike[str]) -> Model:
+def _load_model(weights: Weights) -> Model:
     from snip_jax.model.pretrained import load  # An easy law is found before JAX has loaded.
 
-    return load(name)
+    return load(weights)
 
 
 class Discovery:
@@ -90,12 +91,12 @@ class Discovery:
         announce: Callable[[str], object],
         started: float,
     ):
-        if options.model is not None:
-            read_weights(options.model)
-        if not is_compiled():
+        weights = None if options.model is None else read_weights(options.model)
+        load_model = None if weights is None else partial(_load_model, weights)
+        if not is_compiled(weights):
             announce(COMPILING)
             started -= time.monotonic()
-            compile_kernels()
+            compile_search(weights, load_model)
             started += time.monotonic()
         self.started = started
         self._sample = X[:: math.ceil(len(X) / ROUNDING_ROWS)]
@@ -110,7 +111,6 @@ class Discovery:
             threads=options.threads,
             method=options.method,
         )
-        load_model = None if options.model is None else partial(_load_model, options.model)
         self._search = Search(X, y, settings, load_model)
         self.law: Law | None = None
         self.evaluations = 0

@@ -95,7 +95,7 @@ OPERATORS = (
     Operator(Op.POW2, 1, lambda a: (a * a, 2.0 * a), lambda a: a**2),
     Operator(Op.POW3, 1, lambda a: (a * a * a, 3.0 * a * a), lambda a: a**3),
     Operator(Op.SQRT, 1, lambda a: (math.sqrt(a), 0.5 / math.sqrt(a)), "sqrt"),
-    Operator(Op.SIN, 1, lambda a: sin_cos(a), "sin"),  # noqa: PLW0108 - a rule is plain Python
+    Operator(Op.SIN, 1, lambda a: sin_cos(a), "sin"),  # A rule is plain Python
     Operator(Op.COS, 1, _cos, "cos"),
     Operator(Op.TAN, 1, _tan, "tan"),
     Operator(Op.ARCTAN, 1, lambda a: (math.atan(a), 1.0 / (1.0 + a * a)), "atan"),

@@ -19,7 +19,9 @@ _OPERATORS = {sympy.Add: Op.ADD, sympy.Mul: Op.MUL, sympy.Pow: Op.POW} | {
 }
 
 
-def to_sympy(formula: Formula, symbols: Sequence[sympy.Expr] | Mapping[int, sympy.Expr] | None = None) -> sympy.Expr:
+def to_sympy(
+    formula: Formula, symbols: Sequence[sympy.Expr] | Mapping[int, sympy.Expr] | None = None
+) -> sympy.Expr:
     """The formula in `symbols`, or else in x0, x1, ..., with constants at full precision."""
 
     def visit(node: np.void, operands: list[sympy.Expr]) -> sympy.Expr:

@@ -35,7 +35,7 @@ class Formula:
         return hash(tuple(self.nodes.tolist()))
 
     def __str__(self) -> str:
-        from snip_jax.formula.symbolic import to_sympy  # noqa: PLC0415 - SymPy is slow to import
+        from snip_jax.formula.symbolic import to_sympy  # SymPy is slow to import
 
         return str(to_sympy(self))
 

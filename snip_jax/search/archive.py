@@ -117,7 +117,7 @@ def offer(nodes: Nodes, bench: Bench, archive: Archive) -> tuple[float, float, b
 
 @inner
 def pick(entries: np.ndarray, manner: Manner, rng: Generator) -> int:
-    """The slot most worth an edit: accurate, short, and not yet tried often. -1 if all are empty."""
+    """The slot most worth an edit: accurate, short, and not yet tried often. -1 if none."""
     greed = manner.greed * log_uniform(rng, 1.0, _WEIGHT_RANGE)
     thrift = greed * manner.thrift * log_uniform(rng, 1.0, _WEIGHT_RANGE)
     best, least = -1, math.inf

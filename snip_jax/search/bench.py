@@ -37,7 +37,7 @@ class Manner(NamedTuple):
 
 
 # For finding a law. Tuned on generated problems, where halving or doubling any one matters little.
-LAW = Manner(price=0.1, concavity=0.35, greed=1.7, thrift=0.07, thawing=0.4, tolerance=0.1)
+LAW = Manner(price=0.15, concavity=0.35, greed=2.2, thrift=0.06, thawing=0.48, tolerance=0.12)
 # For rewriting an exact formula: only the exact ones are worth editing.
 SHORTER = LAW._replace(concavity=1.0, greed=1.0, thawing=0.2)
 

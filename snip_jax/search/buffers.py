@@ -104,4 +104,4 @@ def is_bracket(nodes: Nodes, index: int) -> bool:
     if nodes[index].op != Op.ADD or index == 0:
         return False
     above = nodes[parent_of(nodes, index)].op
-    return above == Op.MUL or above == Op.POW  # noqa: PLR1714 - Numba has no `in` for mixed types
+    return above == Op.MUL or above == Op.POW

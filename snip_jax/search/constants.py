@@ -112,6 +112,8 @@ def simplify_constants(formula: Formula, sample: Sample) -> Formula:
         index = min(sorted(untried), key=lambda i: nearest[i][2])
         untried.remove(index)
         value, cost, distance = nearest[index]
+        if loss > EXACT and distance > 3 * math.exp(-cost - _EVIDENCE):  # too far for any error
+            continue
         trial, trial_loss = fit_sample(_with_value(formula, index, value, False), sample, steps=20)
         chi_squared = rows * (max(trial_loss, EXACT) / max(loss, EXACT) - 1)
         if abs(chi_squared) < 1e-4 and distance > 1e3 * precision:  # others can stand in for it

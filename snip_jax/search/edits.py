@@ -31,12 +31,11 @@ _BLIND = 0.08
 
 @inner
 def _substitute(
-    parent: Nodes, site: int, start: int, template: Nodes, number: float, graft: Nodes, out: Nodes
+    parent: Nodes, site: int, start: int, template: Nodes, number: float, out: Nodes
 ) -> tuple[int, int]:
     """Draft the parent with a template at `site`, where U is the subtree at `start`.
 
-    K and T are written as `number`, and S as that times `graft`. Returns the draft's length and
-    T's place.
+    K and T are written as `number`. Returns the draft's length and T's place.
     """
     at, term = copy(out, 0, parent, 0, site), 0
     for index in range(len(template)):
@@ -47,9 +46,6 @@ def _substitute(
             part = start if hole == Hole.U else start + 1
             part = end_of(parent, part) if hole == Hole.R else part
             at = copy(out, at, parent, part, end_of(parent, part))
-        elif hole == Hole.S:
-            at = put(out, put_op(out, at, Op.MUL), Op.CONSTANT, number, False)
-            at = copy(out, at, graft, 0, len(graft))
         else:
             term, at = at, put(out, at, Op.CONSTANT, number, False)
     return copy(out, at, parent, end_of(parent, site), len(parent)), term
@@ -91,7 +87,7 @@ def _grow(parent: Nodes, bench: Bench, multiplies: bool, rng: Generator) -> int:
     if multiplies and len(template) == 1:
         site = _draw_atom(parent, rng)
     neutral = 1.0 if multiplies else 0.0
-    size, place = _substitute(parent, site, site, template, neutral, parent, draft)
+    size, place = _substitute(parent, site, site, template, neutral, draft)
     if measure(draft[:size], bench.sample, work) == math.inf:
         return 0
     count = linearise(draft[:size], bench.sample, work, True)
@@ -136,25 +132,7 @@ def _wrap(parent: Nodes, bench: Bench, rng: Generator) -> int:
     if rng.random() < (0.6 if start > site else 0.15):
         scale = 1.0
     template = bench.grammar.nodes[draw_template(bench.grammar, family, rng)]
-    return _substitute(parent, site, start, template, scale, parent, bench.buffers[DRAFT])[0]
-
-
-@inner
-def _graft(parent: Nodes, donor: Nodes, bench: Bench, rng: Generator) -> int:
-    """Bring in a part of another formula, which may have solved another part of the law."""
-    template = bench.grammar.nodes[draw_template(bench.grammar, Family.GRAFT, rng)]
-    start, site = _draw_atom(donor, rng), draw_site(parent, rng)
-    if len(template) == 1:
-        site = _draw_atom(parent, rng)
-    scale = _size(bench.work.tape.values[site])
-    if template[0].op == Op.ADD:
-        start, scale = draw_site(donor, rng), scale * (rng.random() - 0.4)
-    elif len(template) > 1:
-        scale = 1.0
-    graft = donor[start : end_of(donor, start)]
-    measure(graft, bench.sample, bench.work)
-    scale /= _size(bench.work.tape.values[0])
-    return _substitute(parent, site, site, template, scale, graft, bench.buffers[DRAFT])[0]
+    return _substitute(parent, site, start, template, scale, bench.buffers[DRAFT])[0]
 
 
 @inner
@@ -204,8 +182,8 @@ def redraw_coefficients(nodes: Nodes, bench: Bench, share: float, rng: Generator
             logarithm = 0.0
 
 
-@shared(NODES, NODES, BENCH, RNG)
-def edit(parent: Nodes, donor: Nodes, bench: Bench, rng: Generator) -> int:
+@shared(NODES, BENCH, RNG)
+def edit(parent: Nodes, bench: Bench, rng: Generator) -> int:
     """Draft a child of a formula in the buffer `DRAFT`. Its length, or 0 if there is none."""
     draft, choice, kind = bench.buffers[DRAFT], rng.random(), 0
     while bench.grammar.mix[kind] <= choice:
@@ -222,8 +200,6 @@ def edit(parent: Nodes, donor: Nodes, bench: Bench, rng: Generator) -> int:
         return 0
     if kind == Kind.WRAP:
         return _wrap(parent, bench, rng)
-    if kind == Kind.GRAFT:
-        return _graft(parent, donor, bench, rng)
     size = 0
     for _ in range(10):
         index, way = below(rng, len(parent)), below(rng, CUTS)

@@ -93,7 +93,7 @@ def evolve(
             slot = pick(entries, bench.manner, rng)
             if slot < 0:
                 break
-            donor = source = archive.nodes[slot, : entries[slot].length]
+            source = archive.nodes[slot, : entries[slot].length]
             if loss < math.inf and size <= MAX_NODES and rng.random() < _AGAIN:
                 source = buffers[CHILD, :size]
             else:
@@ -103,9 +103,7 @@ def evolve(
                 dense = rng.random() < 0.5 * bench.manner.thawing
                 count = _thawed(source, bench, dense, buffers[THAWED])
                 source = buffers[THAWED, :count] if count <= MAX_NODES else source
-            other = int(rng.random() * min(slot + 20, len(entries)))
-            donor = archive.nodes[other, : entries[other].length] if entries[other].length else donor
-            drafted = edit(source, donor, bench, rng)
+            drafted = edit(source, bench, rng)
 
         loss, score, made = math.inf, math.inf, 1
         if 0 < drafted <= MAX_DRAFT:

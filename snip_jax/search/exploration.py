@@ -12,33 +12,33 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import Formula, constant
-from snip_jax.search.episodes import Outcome, run_episode
+from snip_jax.search.episodes import Episode, Outcome, run_episode
+from snip_jax.search.evolution import FITS_A_CHILD
 from snip_jax.search.finishing import finish
 from snip_jax.search.front import Front
 from snip_jax.search.lowering import lower
-from snip_jax.search.planning import plan_episode
+from snip_jax.search.planning import plan_episode, plan_proposals
 from snip_jax.search.problem import Problem
 from snip_jax.search.proposals import Proposer
 from snip_jax.search.result import Entry, Stop, errors
-from snip_jax.search.targets import PLAIN
+from snip_jax.search.screening import MAX_ACTIVE
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
 
 # Episodes in flight at once, and so the most threads that can be busy. The first few run alone,
 # since each gains much from the last.
-MAX_WINDOW = 24
+WINDOW = 25
 # The network starts loading after about a second of search, by when most laws are found, and
-# joins about as long after that as loading takes.
-LOAD_AT = 30_000
-JOIN_AT = 50_000
-NETWORK_BUDGET = 2000
+# joins about as long after that as loading takes. It then has about a third of the time.
+LOAD_AT, JOIN_AT, NETWORK_EVERY = 30, 50, 5
 # Below this many rows, residuals cannot be told from noise.
 _FEW_ROWS = 30
 # Nats that count as progress.
@@ -74,51 +74,46 @@ class Exploration:
 
     def steps(self, budget: float, threads: int) -> Generator[Stop | None]:
         """Search, yielding often: None, or at the end the reason. Close it to stop sooner."""
-        if len(self._problem.inputs.active) == 0:
-            yield Stop.FINISHED
         halt = np.zeros(1, bool)
         pending: deque[Future[Outcome]] = deque()
-        network: Future[Outcome] | None = None
+        pool = ThreadPoolExecutor(threads, "snip-search")
         planned = 0
-        with ThreadPoolExecutor(threads, "snip-search") as pool:
-            try:
-                while not (reason := self._reason_to_stop()):
-                    while len(pending) <= min(planned // 4, MAX_WINDOW) and budget >= 3:
-                        rng = np.random.default_rng([self._seed, planned])
-                        episode = plan_episode(
-                            self._problem, self._front, planned, self._noisy, rng
-                        )
-                        proposer = self._ready_proposer() if network not in pending else None
-                        share = int(min(NETWORK_BUDGET if proposer else episode.budget, budget))
-                        episode = replace(episode, budget=share)
-                        if proposer:
-                            network = pool.submit(proposer.run, replace(episode, target=PLAIN), halt)
-                            pending.append(network)
-                        else:
-                            pending.append(pool.submit(run_episode, self._problem, episode, halt))
-                        planned, budget = planned + 1, budget - share
-                    if not pending:
-                        reason = Stop.EVALUATIONS
-                        break
-                    while not wait([pending[0]], _POLL_SECONDS).done:
-                        yield None
-                    self._merge(pending.popleft().result())
+        try:
+            while not (reason := self._reason_to_stop()):
+                while len(pending) < min(1 + planned // 4, WINDOW) and budget >= FITS_A_CHILD:
+                    work, episode = self._plan(planned)
+                    episode = replace(episode, budget=int(min(episode.budget, budget)))
+                    pending.append(pool.submit(work, episode, halt))
+                    planned, budget = planned + 1, budget - episode.budget
+                if not pending:
+                    reason = Stop.EVALUATIONS
+                    break
+                while not wait([pending[0]], _POLL_SECONDS).done:
                     yield None
-                pending.clear()
-            finally:
-                halt[0] = True
-                pool.shutdown(cancel_futures=True)
-                # Only the clock or an exception leaves episodes here; keep what they found.
-                for future in pending:
-                    if not future.cancelled() and future.exception() is None:
-                        self._front = self._front.merged(future.result().candidates)
-                        self.evaluations += future.result().fits
+                self._merge(pending.popleft().result())
+                yield None
+            # How far these have got depends on the clock, which must not change this result.
+            pending.clear()
+        finally:
+            halt[0] = True
+            pool.shutdown(cancel_futures=True)
+            for future in pending:
+                if not future.cancelled() and future.exception() is None:
+                    self._front = self._front.merged(future.result().candidates)
+                    self.evaluations += future.result().fits
         yield reason
 
-    def _ready_proposer(self) -> Proposer | None:
-        if self._proposer is None and self._load_model and self.evaluations >= LOAD_AT:
-            self._proposer = Proposer(self._load_model, self._problem, self._seed)
-        return self._proposer if self.evaluations >= JOIN_AT else None
+    def _plan(self, index: int) -> tuple[Callable[[Episode, np.ndarray], Outcome], Episode]:
+        """An episode, and what runs it."""
+        problem, front = self._problem, self._front
+        rng = np.random.default_rng([self._seed, index])
+        if self._load_model and self._proposer is None and index >= LOAD_AT:
+            self._proposer = Proposer(self._load_model, problem)
+        if self._proposer and index >= JOIN_AT and index % NETWORK_EVERY == 0:
+            # The episode a window ago, which had the same lane, has been merged.
+            work = partial(self._proposer.run, index % WINDOW)
+            return work, plan_proposals(problem, front, self._noisy, rng)
+        return partial(run_episode, problem), plan_episode(problem, front, index, self._noisy, rng)
 
     def _merge(self, outcome: Outcome) -> None:
         problem, before = self._problem, self._front.best
@@ -142,6 +137,8 @@ class Exploration:
         if best.exact:
             plain = best.freedom == 1 and best.formula.op <= Op.FACTOR
             return Stop.EXACT if plain or idle >= 1000 + 40 * math.exp(best.cost / 7) else None
-        columns = min(len(self._problem.inputs.active), 10)
+        columns = min(len(self._problem.inputs.active), MAX_ACTIVE)
+        if columns == 0:
+            return Stop.NOISE
         patience = 10 * math.exp(best.cost / 4) + 2e5 * (1 + columns) * best.loss**0.3
         return Stop.NOISE if self._noisy and idle >= patience + self._progressed_at else None

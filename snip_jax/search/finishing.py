@@ -37,7 +37,7 @@ def _ranking(problem: Problem, front: Front) -> Callable[[Candidate], float]:
     seem to be backed by every row.
     """
     rows, best = len(problem.y), front.best
-    if best.exact or rows <= _FEWEST_ROWS:
+    if best.exact or rows <= _FEWEST_ROWS or len(front.candidates) == 1:
         return lambda candidate: candidate.length
     alike = max(0.0, problem.residual_correlation(best) - 2 / math.sqrt(rows))
     share = max((1 - alike) / (1 + alike), _FEWEST_ROWS / rows)
@@ -77,7 +77,7 @@ def finish(
     rank = _ranking(problem, front)
     ranked = sorted(front.candidates, key=rank)
     for best in ranked:
-        best = min(best, problem.pruned(best), key=rank)  # noqa: PLW2901
+        best = min(best, problem.pruned(best), key=rank)
         if not (best.formula.variables or best.exact):
             break
         entry = _entry(problem, best, X, y)

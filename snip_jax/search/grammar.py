@@ -6,7 +6,7 @@ A template is a formula over these holes:
     T  a new term, drawn from `TERMS`      K     a number that makes K*U about 1
     P  a product, as a term's amplitude    A     a product of size about 1, as an argument
     D  a difference: of two columns, or of a column and one of its values
-    S  a copy of some subtree: the formula's own, so that it can repeat itself, or another's
+    S  a copy of some subtree, so that a formula can repeat itself
 """
 
 from __future__ import annotations
@@ -32,12 +32,11 @@ class Kind(enum.IntEnum):
     SCALE = enum.auto()
     WRAP = enum.auto()
     MOVE_ORIGIN = enum.auto()
-    GRAFT = enum.auto()
     REDRAW = enum.auto()
     CUT = enum.auto()
 
 
-_MIX = (30, 16, 18, 7, 7, 5, 17)
+_MIX = (28, 18, 20, 8, 6, 20)
 
 
 class Family(enum.IntEnum):
@@ -47,7 +46,6 @@ class Family(enum.IntEnum):
     SCALE = enum.auto()  # edits that change nothing while T is 1
     WRAP = enum.auto()
     JOIN = enum.auto()
-    GRAFT = enum.auto()
     PRODUCT = enum.auto()
     TERM = enum.auto()
     MULTIPLIER = enum.auto()
@@ -84,7 +82,6 @@ _WRAP = {
     "(K*U)**1.0/K": 2,
 }
 _JOIN = {"sqrt(L**2 + R**2)": 2, "1/(1/L + 1/R)": 1, "(sqrt(L) + sqrt(R))**2": 0.5, "L*R*K": 1}
-_GRAFT = {"S": 2, "U*S": 2, "U/S": 0.5, "U + S": 2}
 
 _ARGUMENTS = {"A": 10, "D": 2, "A*D": 1}
 _PEAKS = {"D**2": 2, "A*D**2": 1}
@@ -139,7 +136,7 @@ def make_grammar() -> Grammar:
         for argument, share in arguments.items()
     }
     terms = {f"P*({atom})": weight for atom, weight in atoms.items()}
-    families = (_GROW, {"U*T": 3, "T": 2}, _WRAP, _JOIN, _GRAFT, {"P": 1}, terms, atoms)
+    families = (_GROW, {"U*T": 3, "T": 2}, _WRAP, _JOIN, {"P": 1}, terms, atoms)
     names = [hole.name for hole in Hole]
     templates = [parse(text, names).nodes for family in families for text in family]
     shares = [np.cumsum(list(family.values())) for family in families]

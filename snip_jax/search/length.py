@@ -10,7 +10,14 @@ from jaxtyping import Bool
 from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import NODES, Nodes
 from snip_jax.kernels import inner, shared
-from snip_jax.search.buffers import coefficient_of, end_of, is_bracket, is_exponent, is_odd, parent_of
+from snip_jax.search.buffers import (
+    coefficient_of,
+    end_of,
+    is_bracket,
+    is_exponent,
+    is_odd,
+    parent_of,
+)
 
 # A loss this small, relative to the target, is an exact fit: ten digits and more agree.
 EXACT = 1e-22

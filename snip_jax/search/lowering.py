@@ -27,7 +27,7 @@ def lower(
     expression = expression.xreplace(plain).replace(lambda part: part.is_Mul, _under_one_root)
     forms = [expression]
     if complexity(expression) <= _LARGEST_REWRITTEN and expression.has(sympy.Add):
-        forms.append(sympy.expand_mul(expression))
+        forms += [sympy.expand_mul(expression), sympy.together(expression, deep=True)]
         if not expression.has(sympy.Float):
             forms += [sympy.factor_terms(form) for form in forms]
     expression = min(forms, key=complexity)

@@ -8,17 +8,19 @@ from snip_jax.formula.tree import Formula
 from snip_jax.search.bench import LAW, SHORTER, for_trend
 from snip_jax.search.episodes import Episode
 from snip_jax.search.front import Front
+from snip_jax.search.noise import Noise
 from snip_jax.search.problem import Problem
 from snip_jax.search.targets import draw_target
 
-SHORTEST = 700  # fits, or about 25 ms
+_SHORTEST = 700  # fits, or about 25 ms
 _LONGEST = 4  # times as many
 # Exact rows give a law away quickly. Noise, or a weak signal, calls for more.
 _FEW_ROWS, _MORE_ROWS, _TREND_ROWS = 32, 64, 256
-_TREND_BUDGET = 300
+_TREND_BUDGET, _NETWORK_BUDGET = 300, 1500
 # While the best loss is above this, there may be no short law.
 _ROUGH = 3e-3
-K = dict(few=.5, elite=.35, absolute=.35, best=.2, plain=10.)
+# The shares of episodes that start from the front, and that weigh the large rows more.
+_ELITE, _ABSOLUTE = 0.45, 0.35
 
 
 def _luby(index: int) -> int:
@@ -43,28 +45,42 @@ def _trend_share(problem: Problem, front: Front, index: int, noisy: bool) -> flo
     return 0.3 if noisy else 0.03
 
 
+def _draw_sample(
+    problem: Problem, front: Front, noisy: bool, rng: np.random.Generator
+) -> tuple[int, Noise]:
+    """How many rows an episode that looks for a law sees, and how it weighs them."""
+    rows = _FEW_ROWS if not noisy and rng.random() < 0.6 else _MORE_ROWS
+    if rng.random() < (0.6 if noisy else 0.08):
+        rows = 3 * _MORE_ROWS
+    if noisy and rng.random() < 0.8:
+        return rows, front.best.noise
+    return rows, problem.noises[rng.integers(1, 3) if rng.random() < _ABSOLUTE else 0]
+
+
+def plan_proposals(
+    problem: Problem, front: Front, noisy: bool, rng: np.random.Generator
+) -> Episode:
+    """An episode for the network to seed."""
+    return Episode(front, rng, LAW, _NETWORK_BUDGET, *_draw_sample(problem, front, noisy, rng))
+
+
 def plan_episode(
     problem: Problem, front: Front, index: int, noisy: bool, rng: np.random.Generator
 ) -> Episode:
     """Draw an episode's settings. `noisy` says that the best formula leaves mostly noise."""
     if front.best.exact and index % 2:  # look for a shorter way to write it
         noise, seeds = problem.noises[0], [front.best.formula]
-        return Episode(front, rng, SHORTER, SHORTEST, _MORE_ROWS, noise, seeds, enough=-1.0)
+        return Episode(front, rng, SHORTER, _SHORTEST, _MORE_ROWS, noise, seeds, enough=-1.0)
     if rng.random() < _trend_share(problem, front, index, noisy):
         rows = min(int(_TREND_ROWS * rng.uniform(0.5, 1.5)) // 32 * 32, len(problem.y))
         seeds = _elites(front, rng.random() < 0.7, rng) if rng.random() < 0.85 else []
         return Episode(front, rng, for_trend(rows), _TREND_BUDGET, rows, front.best.noise, seeds)
 
-    budget = SHORTEST * min(_luby(index), _LONGEST)
-    rows = _FEW_ROWS if index and not noisy and rng.random() < K["few"] else _MORE_ROWS
-    if index > 1 and rng.random() < (0.6 if noisy else 0.08):
-        rows = 3 * _MORE_ROWS
-    noise = problem.noises[0 if index == 0 or rng.random() > K["absolute"] else rng.integers(1, 3)]
-    if noisy and rng.random() < 0.8:
-        noise = front.best.noise
+    budget = _SHORTEST * min(_luby(index), _LONGEST)
+    rows, noise = _draw_sample(problem, front, noisy, rng)
     if index < 2:
-        return Episode(front, rng, LAW, budget, rows, noise)
-    if rng.random() < K["elite"]:
-        seeds = _elites(front, noisy or rng.random() < K["best"], rng)
+        return Episode(front, rng, LAW, budget, _MORE_ROWS, problem.noises[index])
+    if rng.random() < _ELITE:
+        seeds = _elites(front, noisy or rng.random() < 0.45, rng)
         return Episode(front, rng, LAW, budget, rows, noise, seeds)
     return Episode(front, rng, LAW, budget, rows, noise, target=draw_target(problem.y, rng))

@@ -74,7 +74,7 @@ class Problem:
     @cached_property
     def neighbours(self) -> np.ndarray:
         """For each row, the nearest other row."""
-        from scipy.spatial import KDTree  # noqa: PLC0415 - an exact fit never needs it
+        from scipy.spatial import KDTree  # An exact fit never needs it
 
         points = self.X[:, self.inputs.active[:12]].argsort(axis=0).argsort(axis=0)
         return KDTree(points).query(points, k=2)[1][:, 1]
@@ -91,7 +91,7 @@ class Problem:
         return tape.values[0]
 
     def fit(self, formula: Formula, noise: Noise) -> Candidate:
-        """Fit a lifted formula to all the rows, with the kind of noise that it turns out to have."""
+        """Fit a lifted formula to all the rows, under the noise that it turns out to have."""
         for _ in range(2):
             sample = Sample(self.columns, self.y, noise.weights(self.y))
             formula = fit_sample(formula, sample, steps=40, tolerance=1e-3)[0]
@@ -117,11 +117,13 @@ class Problem:
         return Candidate(formula, cost, freedom, loss, length, noise, exact)
 
     def reweighted(self, candidate: Candidate) -> Sample:
-        """All the rows, weighted by a candidate's values: unlike the target's, they hold no noise."""
-        return Sample(self.columns, self.y, candidate.noise.weights(self.predict(candidate.formula)))
+        """All the rows, weighted by a candidate's values, which hold no noise."""
+        return Sample(
+            self.columns, self.y, candidate.noise.weights(self.predict(candidate.formula))
+        )
 
     def pruned(self, candidate: Candidate) -> Candidate:
-        """The candidate without the parts and the odd exponents that all the rows cannot justify."""
+        """The candidate without the parts and odd exponents that the rows do not justify."""
         if candidate.exact:
             return candidate
         sample = self.reweighted(candidate)

@@ -1,4 +1,4 @@
-"""The network's part in the default search: the swarm's formulas, as the seeds of episodes."""
+"""The network's part in the default search: a swarm's formulas, as the seeds of an episode."""
 
 from __future__ import annotations
 
@@ -16,35 +16,36 @@ if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
     from snip_jax.search.swarm import Swarm
 
-# Starts for each decoded formula, whose constants are only placeholders.
-TRIES = 3
+# Starts for each decoded formula, whose constants may be only placeholders.
+_TRIES = 3
 
 
 class Proposer:
-    """Loads the model in the background, and then moves a swarm by one step for each episode."""
+    """Loads the model in the background. Each of its episodes moves one of its swarms a step."""
 
-    def __init__(self, load_model: Callable[[], Model], problem: Problem, seed: int):
-        def start() -> Swarm:
-            from snip_jax.search.swarm import Swarm  # noqa: PLC0415 - it imports JAX
-
-            return Swarm(load_model(), problem.X[:, problem.inputs.active], problem.y, seed)
-
+    def __init__(self, load_model: Callable[[], Model], problem: Problem):
         self._problem = problem
+        self._swarms: dict[int, Swarm] = {}
         loader = ThreadPoolExecutor(1, "snip-model")
-        self._swarm: Future[Swarm] = loader.submit(start)
+        self._model: Future[Model] = loader.submit(load_model)
         loader.shutdown(wait=False)
 
-    def run(self, episode: Episode, halt: np.ndarray) -> Outcome:
-        """An episode that starts from the swarm's next formulas. Only one may run at a time."""
-        while not wait([self._swarm], timeout=0.02).done:
+    def run(self, lane: int, episode: Episode, halt: np.ndarray) -> Outcome:
+        """An episode that starts from a swarm's next formulas. A lane runs one at a time."""
+        while not wait([self._model], timeout=0.02).done:
             if halt[0]:
                 return Outcome([], 0, np.empty(0))
-        swarm = self._swarm.result()
-        agents = swarm.ask()
-        places = {formula: 0 for agent in agents for formula in agent}
-        places = {formula: index for index, formula in enumerate(places)}
-        seeds = [formula.on_columns(self._problem.inputs.active) for formula in places]
-        outcome = run_episode(self._problem, replace(episode, seeds=seeds, tries=TRIES), halt)
-        scores = outcome.seed_scores
-        swarm.tell([-min(scores[places[formula]] for formula in agent) for agent in agents])
+        from snip_jax.search.swarm import Swarm  # It imports JAX.
+
+        problem = self._problem
+        columns = problem.inputs.active
+        if lane not in self._swarms:
+            seed = int(episode.rng.integers(2**63))
+            self._swarms[lane] = Swarm(self._model.result(), problem.X[:, columns], problem.y, seed)
+        agents = self._swarms[lane].ask()
+        distinct = list(dict.fromkeys(formula for agent in agents for formula in agent))
+        seeds = [formula.on_columns(columns) for formula in distinct]
+        outcome = run_episode(problem, replace(episode, seeds=seeds, tries=_TRIES), halt)
+        scores = dict(zip(distinct, outcome.seed_scores, strict=False))
+        self._swarms[lane].tell([-min(scores[formula] for formula in agent) for agent in agents])
         return outcome

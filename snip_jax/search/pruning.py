@@ -36,6 +36,8 @@ from snip_jax.search.lifting import normalise
 _GRIDS = (0.0, 1.0, 2.0, 12.0, 10.0)
 # A cut that costs this many nats more before its refit is not worth the refit.
 _SLACK = 1.0
+# Bounds the refits times nodes times rows of one pruning, to about a tenth of a second.
+_EFFORT = 8_000_000
 CUTS = len(_GRIDS) + 3
 
 
@@ -44,6 +46,8 @@ def _cut_exponent(nodes: Nodes, index: int, way: int, inputs: Inputs) -> bool:
     node = nodes[index]
     signed = node.op == Op.FACTOR and inputs.signed[node.variable]
     exponent = np.rint(node.value * _GRIDS[way]) / _GRIDS[way] if way else 0.0
+    if way == 1 and node.value == exponent and not node.free:  # as a logarithm lets one do
+        exponent = np.sign(exponent)
     if signed and way == 2 and node.value == exponent:  # a whole power of the sign that it has
         exponent = 2.0 * np.rint(0.5 * (node.value - node.odd)) + node.odd
     odd = signed and (is_odd(exponent) if way < 2 else node.odd)
@@ -144,8 +148,9 @@ def _prune(
     cost, freedom = describe(best[:size], inputs.signed)
     length = description_length(cost, freedom, loss, rows)
     way = index = idle = 0
+    trials = _EFFORT // (size * len(sample.y))
     # Each way sweeps the whole formula before a finer one is tried; a success starts them anew.
-    while idle < CUTS and loss < np.inf:
+    while idle < CUTS and trials > 0 and loss < np.inf:
         if index >= size:
             way, index, idle = (way + 1) % CUTS, 0, idle + 1
             continue
@@ -158,6 +163,7 @@ def _prune(
         cost, freedom = describe(trial[:count], inputs.signed)
         if description_length(cost - _SLACK, freedom, loss, rows) > length:
             continue
+        trials -= 1
         trial_loss = max(fit(trial[:count], sample, work, 25, 0.02), EXACT)
         cost = describe(trial[:count], inputs.signed)[0]
         trial_length = description_length(cost, freedom, trial_loss, rows)

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float
 
 from snip_jax.formula.tree import Formula, constant
-from snip_jax.kernels import cache_folder
 from snip_jax.search.exploration import Exploration
 from snip_jax.search.finishing import reserve
 from snip_jax.search.result import Entry, Progress, Result, Stop, make_result, score
@@ -57,7 +54,7 @@ class _PaperMethod:
         return max(entries, key=lambda each: (each.r2, -each.complexity)), entries
 
     def steps(self, budget: float, threads: int) -> Generator[Stop | None]:
-        from snip_jax.search.paper import paper_search  # noqa: PLC0415 - it imports JAX
+        from snip_jax.search.paper import paper_search  # It imports JAX
 
         for formula in paper_search(self._load_model(), self._X, self._y, self._seed):
             self.evaluations += 1
@@ -110,21 +107,3 @@ class Search:
         """The best front so far. It can be had after an exception in `run`, too."""
         chosen, others = self._method.finish(self._started + self._settings.max_time)
         return make_result(chosen, others, self._method.evaluations, self._stopped)
-
-
-_COMPILED = cache_folder(Path(__file__).parent) / "complete"
-
-
-def is_compiled() -> bool:
-    """Whether the kernels are on disk, or already in this process."""
-    return _COMPILED.exists() or compile_kernels.cache_info().currsize > 0
-
-
-@functools.cache
-def compile_kernels() -> None:
-    """Compile every kernel of the search, by solving one exact table and one noisy one."""
-    x = np.linspace(1, 2, 20)
-    for y in (2 * x, 2 * x + 0.01 * np.sin(100 * x)):
-        Search(x[:, None], y, Settings(math.inf, max_evaluations=30)).run()
-    with suppress(OSError):
-        _COMPILED.touch()

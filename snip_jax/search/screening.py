@@ -13,11 +13,15 @@ _BINS = 8
 
 
 def relevance(X: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """For each column, how much the target's rank and its rank's spread vary along it."""
+    """For each column, how much the target's rank and its size's rank vary along it.
+
+    The second shows a column that scales a signed term, and so leaves the mean alone. The rows
+    are in a random order, which breaks ties.
+    """
     ranks = target.argsort().argsort() / len(target) - 0.5
     sizes = np.abs(target).argsort().argsort() / len(target) - 0.5
     order = X.argsort(axis=0)
-    edges = np.linspace(0, len(target), min(_BINS, len(target) // 2) + 1)[:-1].astype(int)
+    edges = np.linspace(0, len(target), min(_BINS, len(target)) + 1)[:-1].astype(int)
     sums = [np.add.reduceat(each[order], edges) for each in (ranks, sizes)]
     return np.square(sums).sum(axis=(0, 1))
 

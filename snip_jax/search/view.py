@@ -10,11 +10,10 @@ from jaxtyping import Float, Int
 
 from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import Formula, apply, constant, variable
+from snip_jax.search.screening import relevance
 
 # Enough rows to tell a column that explains 1% of y from one that explains nothing.
 SCREENING_ROWS = 2000
-# A cubic in a column's rank follows a trend, a bump or one wave.
-_SCREENING_DEGREE = 3
 
 
 class _Line(NamedTuple):
@@ -77,8 +76,8 @@ def make_view(
     """The most relevant columns that a model has room for, in the table's order."""
     columns = np.arange(X.shape[1])
     if len(columns) > max_columns:
-        step = -(-len(y) // SCREENING_ROWS)
-        ranking = np.argsort(-relevance(X[::step], y[::step]), kind="stable")
+        rows = np.random.default_rng(0).permutation(len(y))[:SCREENING_ROWS]
+        ranking = np.argsort(-relevance(X[rows], y[rows]), kind="stable")
         columns = np.sort(ranking[:max_columns])
     if not standardised:
         return View(columns)
@@ -86,26 +85,3 @@ def make_view(
     scaled = X[:, columns] / sizes  # So that no square overflows.
     deviations = scaled.std(axis=0) * sizes
     return View(columns, scaled.mean(axis=0) * sizes, np.where(deviations > 0, deviations, 1.0))
-
-
-def relevance(
-    X: Float[np.ndarray, "rows columns"], y: Float[np.ndarray, " rows"]
-) -> Float[np.ndarray, " columns"]:
-    """How well each column's rank predicts the rank of y, and its distance from the middle.
-
-    The second shows a column that scales a signed term, and so leaves the mean of y alone.
-    """
-    level = _centred_ranks(y)
-    targets = np.stack([level, _centred_ranks(np.abs(level))])
-    explained = np.empty(X.shape[1])
-    for index, column in enumerate(X.T):
-        powers = np.vander(_centred_ranks(column), _SCREENING_DEGREE + 1)
-        explained[index] = np.square(powers @ np.linalg.lstsq(powers, targets.T)[0]).mean()
-    return explained
-
-
-def _centred_ranks(values: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
-    """From -1 to 1. Equal values share the mean of their ranks."""
-    ordered = np.sort(values)
-    twice = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-    return twice / len(values) - 1

@@ -1,0 +1,51 @@
+"""The one-off compilation, which comes before the first search and on top of its time limit."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from snip_jax.kernels import cache_folder
+from snip_jax.search.run import Search, Settings
+
+if TYPE_CHECKING:
+    from snip_jax.model.pretrained import Model
+    from snip_jax.model.weights import Weights
+
+_done: set[Path] = set()  # in this process, for when the cache cannot be written
+
+
+def _marker(weights: Weights | None) -> Path:
+    """The file that says that the search is compiled, with a network of this shape."""
+    network = weights and (weights.model, weights.data, version("jaxlib"))
+    name = hashlib.sha256(repr(network).encode()).hexdigest()[:16]
+    return cache_folder(Path(__file__).parent) / name
+
+
+def is_compiled(weights: Weights | None) -> bool:
+    """Whether a search with these weights would compile nothing."""
+    marker = _marker(weights)
+    return marker in _done or marker.exists()
+
+
+def compile_search(weights: Weights | None, load_model: Callable[[], Model] | None) -> None:
+    """Compile everything, by solving an exact table and a noisy one, and moving a swarm once."""
+    X = np.linspace(1, 2, 20)[:, None]
+    for y in (2 * X[:, 0], 2 * X[:, 0] + 0.01 * np.sin(100 * X[:, 0])):
+        Search(X, y, Settings(math.inf, max_evaluations=30)).run()
+    if load_model is not None:
+        from snip_jax.search.swarm import Swarm  # It imports JAX.
+
+        swarm = Swarm(load_model(), X, y, 0)
+        swarm.tell([0.0] * len(swarm.ask()))
+    for marker in {_marker(None), _marker(weights)}:
+        _done.add(marker)
+        with suppress(OSError):
+            marker.touch()

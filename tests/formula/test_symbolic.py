@@ -1,0 +1,49 @@
+import math
+
+import numpy as np
+import pytest
+import sympy
+
+from snip_jax.formula.evaluator import evaluate
+from snip_jax.formula.parser import parse
+from snip_jax.formula.symbolic import complexity, exact_number, from_sympy, to_sympy
+
+
+@pytest.mark.parametrize(
+    "text", ["2*pi*sqrt(x0/x1)", "x0**(3/2)/4", "1/(exp(x0) - 1)", "sqrt(2)*asin(x0)/(2*sqrt(pi))"]
+)
+def test_exact_formulas_go_there_and_back(text):
+    expression = sympy.sympify(text)
+    assert to_sympy(parse(text)) == to_sympy(from_sympy(expression)) == expression
+
+
+def test_decimals_keep_every_bit():
+    value = math.nextafter(0.1, 1)
+    assert parse(str(parse(f"{value!r}*x0"))).constants.tolist() == [value]
+
+
+def test_a_number_is_not_spread_over_a_sum():
+    x0, x1 = sympy.symbols("x0 x1")
+    expression = sympy.Mul(sympy.Float(2.5, 17), x0 + 1, 1 / x1)
+    assert to_sympy(from_sympy(expression)) == expression
+
+
+def test_a_cotangent_is_read():
+    formula = from_sympy(sympy.tan(sympy.Symbol("x0") + sympy.pi / 2))
+    assert evaluate(formula, np.ones((1, 1)))[0] == pytest.approx(-1 / math.tan(1))
+
+
+@pytest.mark.parametrize("text", ["I*x0", "zoo*x0", "gamma(x0)"])
+def test_what_no_formula_can_hold_is_refused(text):
+    with pytest.raises(ValueError, match=r"not a real number|cannot hold"):
+        from_sympy(sympy.sympify(text))
+
+
+def test_exact_numbers():
+    assert exact_number(4 * math.pi**2) == 4 * sympy.pi**2
+    assert exact_number(-1 / 3) == sympy.Rational(-1, 3)
+    assert exact_number(0.123456789).is_Float
+
+
+def test_complexity_counts_nodes():
+    assert complexity(sympy.sympify("x0*x1 + sin(x0)")) == 6
