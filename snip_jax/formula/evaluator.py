@@ -142,7 +142,7 @@ def forward(nodes: Nodes, columns: Columns, tape: Tape) -> None:
                 values[index, row] = column[row]
         elif node.op != Op.FACTOR:
             second = ends[index + 1]
-            op = np.intp(node.op)
+            op: Any = np.intp(node.op)
             if op == Op.POW and nodes[second].op == Op.CONSTANT and not nodes[second].free:
                 for exponent, named in _NAMED_POWERS:  # quicker, and exact
                     op = named if nodes[second].value == exponent else op

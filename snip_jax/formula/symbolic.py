@@ -14,6 +14,8 @@ from snip_jax.formula.tree import Formula, apply, constant, power, variable
 # Enough for any double to survive printing.
 DIGITS = 17
 _LARGEST_DENOMINATOR = 1000
+# SymPy splits exp(x + c) into exp(c)*exp(x), which overflows for an offset such as a timestamp.
+_LARGEST_SPLIT = 200
 _OPERATORS = {sympy.Add: Op.ADD, sympy.Mul: Op.MUL, sympy.Pow: Op.POW} | {
     getattr(sympy, row.symbolic): row.op for row in OPERATORS if isinstance(row.symbolic, str)
 }
@@ -26,6 +28,8 @@ def to_sympy(
 
     def visit(node: np.void, operands: list[sympy.Expr]) -> sympy.Expr:
         op, free, odd, column, value = node.item()
+        if op == Op.EXP and abs(operands[0].as_coeff_Add()[0]) > _LARGEST_SPLIT:
+            return sympy.exp(operands[0], evaluate=False)
         if (build := OPERATORS[op].symbolic) is not None:
             return (getattr(sympy, build) if isinstance(build, str) else build)(*operands)
         number = sympy.Float(value, DIGITS) if free else exact_number(value)
@@ -49,6 +53,11 @@ def from_sympy(expression: sympy.Expr) -> Formula:
         return constant(float(expression), free=expression.has(sympy.Float))
     if expression.is_Pow and expression.exp.is_Rational:
         return power(from_sympy(expression.base), float(expression.exp))
+    number, rest = expression.as_coeff_Mul()
+    exponentials = [each for each in sympy.Mul.make_args(rest) if each.func is sympy.exp]
+    if exponentials and abs(offset := sympy.log(abs(number))) > _LARGEST_SPLIT:
+        joined = apply(Op.EXP, from_sympy(exponentials[0].args[0] + offset))
+        return apply(Op.MUL, from_sympy(sympy.sign(number) * rest / exponentials[0]), joined)
     if expression.func is sympy.cot:  # as SymPy rewrites some tangents
         return apply(Op.INV, apply(Op.TAN, from_sympy(expression.args[0])))
     if expression.func not in _OPERATORS:

@@ -39,7 +39,7 @@ def _unit_term(nodes: Nodes, start: int, stop: int) -> int:
 
 
 @kernel
-def _fix_scales(nodes: Nodes) -> None:
+def fix_scales(nodes: Nodes) -> None:
     """Move each bracket's scale out to its product, and bring each phase within half a turn."""
     for index in range(len(nodes) - 1, 0, -1):
         if nodes[index].op != Op.ADD:
@@ -49,12 +49,16 @@ def _fix_scales(nodes: Nodes) -> None:
         scale = 1.0
         if bracket:
             unit = nodes[_unit_term(nodes, index, stop)]
-            exponent = nodes[stop].value if nodes[above].op == Op.POW else 1.0
-            scale = unit.value if exponent == np.rint(exponent) else abs(unit.value)
+            exponent, whole = 1.0, True
+            while not (nodes[above].op == Op.MUL and nodes[above + 1].op <= Op.FACTOR):
+                if nodes[above].op == Op.POW:
+                    power = nodes[end_of(nodes, above + 1)]
+                    exponent *= power.value
+                    whole &= power.value == np.rint(power.value) and not power.free
+                above = parent_of(nodes, above)
+            scale = unit.value if whole else abs(unit.value)
             if not 1e-150 < abs(scale) ** max(abs(exponent), 1.0) < 1e150:
                 continue
-            while not (nodes[above].op == Op.MUL and nodes[above + 1].op <= Op.FACTOR):
-                above = parent_of(nodes, above)
             nodes[coefficient_of(nodes, above)].value *= scale**exponent
             unit.free = False
         term = index
@@ -74,7 +78,7 @@ def _simple_values() -> tuple[np.ndarray, np.ndarray]:
     pairs = [(p, q) for p in range(1, 65) for q in range(1, 128 // p + 1) if math.gcd(p, q) == 1]
     pairs = [(p, q) for p, q in pairs if q % 5 or p == 1]  # 3.2 reads better than 16/5
     top, bottom = np.array(pairs, float).T
-    kinds = [(1, 0, 0), (1, 1, 2), (1, -1, 2), (1, 2, 4), (1, -2, 4)]
+    kinds = [(1.0, 0, 0), (1, 1, 2), (1, -1, 2), (1, 2, 4), (1, -2, 4)]
     kinds += [(0.5, 0, 4), (0.5, 1, 5), (0.5, -1, 4)]
     values = np.concatenate([(top / bottom * math.pi**pis) ** root for root, pis, _ in kinds])
     costs = np.concatenate([2 * np.log(top * bottom) + extra for *_, extra in kinds])
@@ -99,17 +103,17 @@ def _with_value(formula: Formula, index: int, value: float, free: bool) -> Formu
 def simplify_constants(formula: Formula, sample: Sample) -> Formula:
     """Fix each constant that the data says is simple, refitting the others after each."""
     nodes = formula.nodes.copy()
-    _fix_scales(nodes)
+    fix_scales(nodes)
     formula, loss = fit_sample(Formula(nodes), sample)
     rows = len(sample.y) - len(formula.constants)
     if rows < 1 or not loss < math.inf or (len(formula) == 1 and loss > EXACT):
         return formula
 
-    untried = set(np.flatnonzero(formula.nodes["free"] & (formula.nodes["op"] == Op.CONSTANT)))
+    untried = np.flatnonzero(nodes["free"] & (nodes["op"] == Op.CONSTANT)).tolist()
     while untried:
         precision = math.sqrt(max(loss, EXACT) / rows)
         nearest = {i: _nearest_simple(formula.nodes["value"][i], precision) for i in untried}
-        index = min(sorted(untried), key=lambda i: nearest[i][2])
+        index = min(untried, key=lambda i: nearest[i][2])
         untried.remove(index)
         value, cost, distance = nearest[index]
         if loss > EXACT and distance > 3 * math.exp(-cost - _EVIDENCE):  # too far for any error
@@ -126,15 +130,17 @@ def simplify_constants(formula: Formula, sample: Sample) -> Formula:
         odds = cost + 0.5 * chi_squared + _EVIDENCE + math.log(max(error, precision))
         if chi_squared < _LARGEST_CHI_SQUARED and odds < 0:
             formula, loss = trial, trial_loss
-    return _fewest_digits(formula, sample) if loss <= EXACT else formula
+    return _fewest_digits(formula, loss, sample) if loss <= EXACT else formula
 
 
-def _fewest_digits(formula: Formula, sample: Sample) -> Formula:
+def _fewest_digits(formula: Formula, loss: float, sample: Sample) -> Formula:
     """An exact fit without its rounding errors: 6.674e-11, not 6.674000000000007e-11."""
-    for digits in (6, 9, 12):
-        rounded = np.array([float(f"{value:.{digits}g}") for value in formula.constants])
-        short = np.isclose(rounded, formula.constants, rtol=1e-12, atol=0)
-        trial = formula.with_constants(np.where(short, rounded, formula.constants))
-        if fit_sample(trial, sample, steps=0)[1] <= EXACT:
-            formula = trial
+    bar = max(4 * loss, 0.01 * EXACT)
+    for index in np.flatnonzero(formula.nodes["free"]).tolist():
+        for digits in (4, 7, 10, 13):
+            value = float(f"{formula.nodes['value'][index]:.{digits}g}")
+            trial = _with_value(formula, index, value, True)
+            if fit_sample(trial, sample, steps=0)[1] <= bar:
+                formula = trial
+                break
     return formula

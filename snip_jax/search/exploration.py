@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from snip_jax.formula.operators import Op
-from snip_jax.formula.tree import Formula, constant
+from snip_jax.formula.tree import Formula
 from snip_jax.search.episodes import Episode, Outcome, run_episode
 from snip_jax.search.evolution import FITS_A_CHILD
 from snip_jax.search.finishing import finish
@@ -53,9 +53,8 @@ class Exploration:
         self, X: np.ndarray, y: np.ndarray, seed: int, load_model: Callable[[], Model] | None
     ):
         self._X, self._y, self._seed, self._load_model = X, y, seed, load_model
-        self._problem = problem = Problem(X, y, np.random.default_rng(seed))
-        mean = problem.fit(constant(float(np.median(problem.y))), problem.noises[-1])
-        self._front = Front((mean,))
+        self._problem = Problem(X, y, np.random.default_rng(seed))
+        self._front = Front((self._problem.mean,))
         self._proposer: Proposer | None = None
         self._noisy = False
         self._progressed_at = self.evaluations = 0
@@ -136,7 +135,7 @@ class Exploration:
         best, idle = self._front.best, self.evaluations - self._progressed_at
         if best.exact:
             plain = best.freedom == 1 and best.formula.op <= Op.FACTOR
-            return Stop.EXACT if plain or idle >= 1000 + 40 * math.exp(best.cost / 7) else None
+            return Stop.EXACT if plain or idle >= 1000 + 20 * math.exp(best.cost / 5.5) else None
         columns = min(len(self._problem.inputs.active), MAX_ACTIVE)
         if columns == 0:
             return Stop.NOISE

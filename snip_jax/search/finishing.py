@@ -23,6 +23,9 @@ POLISHING_ROWS = 20_000
 MAX_FRONT = 10
 # However alike neighbouring residuals are, they count as at least this many rows.
 _FEWEST_ROWS = 25
+# Among so many formulas, one describes pure noise a little better than its mean does. A law must
+# win by more: so many nats, and a share of its own cost.
+_LUCK, _LUCK_A_NAT = 4.0, 0.3
 
 
 def reserve(rows: int) -> float:
@@ -37,7 +40,7 @@ def _ranking(problem: Problem, front: Front) -> Callable[[Candidate], float]:
     seem to be backed by every row.
     """
     rows, best = len(problem.y), front.best
-    if best.exact or rows <= _FEWEST_ROWS or len(front.candidates) == 1:
+    if best.exact or rows <= _FEWEST_ROWS or not best.formula.variables:
         return lambda candidate: candidate.length
     alike = max(0.0, problem.residual_correlation(best) - 2 / math.sqrt(rows))
     share = max((1 - alike) / (1 + alike), _FEWEST_ROWS / rows)
@@ -78,7 +81,8 @@ def finish(
     ranked = sorted(front.candidates, key=rank)
     for best in ranked:
         best = min(best, problem.pruned(best), key=rank)
-        if not (best.formula.variables or best.exact):
+        gain = problem.mean.length - best.length
+        if not best.exact and gain < _LUCK + _LUCK_A_NAT * best.cost:
             break
         entry = _entry(problem, best, X, y)
         if entry.r2 > mean.r2 or (best.exact and entry.r2 == 1):

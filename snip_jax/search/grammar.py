@@ -83,10 +83,10 @@ _WRAP = {
 }
 _JOIN = {"sqrt(L**2 + R**2)": 2, "1/(1/L + 1/R)": 1, "(sqrt(L) + sqrt(R))**2": 0.5, "L*R*K": 1}
 
-_ARGUMENTS = {"A": 10, "D": 2, "A*D": 1}
-_PEAKS = {"D**2": 2, "A*D**2": 1}
+_ARGUMENTS: dict[str, float] = {"A": 10, "D": 2, "A*D": 1}
+_PEAKS: dict[str, float] = {"D**2": 2, "A*D**2": 1}
 # Each function of an argument, with its weight and the arguments that suit it.
-_ATOMS = {
+_ATOMS: dict[str, tuple[float, dict[str, float]]] = {
     "sin({})": (4, _ARGUMENTS),
     "cos({})": (4, _ARGUMENTS),
     "sin({})**2": (1, _ARGUMENTS),

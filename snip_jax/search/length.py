@@ -19,8 +19,9 @@ from snip_jax.search.buffers import (
     parent_of,
 )
 
-# A loss this small, relative to the target, is an exact fit: ten digits and more agree.
-EXACT = 1e-22
+# A loss this small, relative to the target, is an exact fit: 13 digits agree. Approximations
+# of a smooth curve reach 11.
+EXACT = 1e-26
 # Stands for a loss of 0: below any that is not exact, even on a target over many decades.
 _NO_LOSS = 1e-60
 # What a fitted number costs, before its digits. While the search ranks formulas it is all.
@@ -29,7 +30,7 @@ PARAMETER = 2.0
 _NATURAL = 2.5
 _COLUMN = 1.0
 _FREE_EXPONENT = 2.5
-# An absolute value that a power of a signed column implies.
+# An absolute value that a power of a signed column implies. A bare sign costs twice this.
 _HIDDEN_ABS = 3.0
 
 # The rarer an operator is in laws of nature, the more it costs.
@@ -85,7 +86,7 @@ def describe(nodes: Nodes, signed: Bool[np.ndarray, " columns"]) -> tuple[float,
             cost -= _NATURAL
         if node.op == Op.FACTOR and signed[node.variable]:
             plain = node.value == np.rint(node.value) and node.odd == is_odd(node.value)
-            cost += 0.0 if plain else _HIDDEN_ABS
+            cost += 0.0 if plain else _HIDDEN_ABS * (2 if node.value == 0.0 else 1)
     return cost + PARAMETER * freedom, freedom
 
 

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from snip_jax.formula.evaluator import Columns, forward, make_columns, make_tape
 from snip_jax.formula.operators import Op
-from snip_jax.formula.tree import Formula
+from snip_jax.formula.tree import Formula, constant
 from snip_jax.search.exponents import describe_inputs
 from snip_jax.search.fitting import Sample, fit_sample
 from snip_jax.search.length import EXACT, describe, description_length
@@ -47,6 +47,14 @@ class Candidate:
     length: float
     noise: Noise
     exact: bool
+
+
+def _wave_cost(formula: Formula, values: np.ndarray) -> float:
+    """The nats to single out each frequency, among all that have as many turns over the rows."""
+    ops = formula.nodes["op"]
+    waves = np.flatnonzero((Op.SIN <= ops) & (ops <= Op.TAN))
+    turns = np.nan_to_num(np.ptp(values[waves + 1], axis=1)) / (2 * math.pi)
+    return 1.5 * float(np.log(np.maximum(turns, 1.0)).sum())
 
 
 class Problem:
@@ -101,6 +109,11 @@ class Problem:
             noise = candidate.noise
         return candidate
 
+    @cached_property
+    def mean(self) -> Candidate:
+        """The formula that says nothing."""
+        return self.fit(constant(float(np.median(self.y))), self.noises[-1])
+
     def loss(self, formula: Formula) -> float:
         """What a formula's `Candidate.loss` would be as it stands, if it behaves."""
         return likeliest_noise(self.noises, self.y, self.predict(formula))[1]
@@ -113,6 +126,7 @@ class Problem:
         if not exact and loss < math.inf and self._misbehaves(formula, tape.values):
             loss *= _POLE_HANDICAP
         cost, freedom = describe(formula.nodes, self.inputs.signed)
+        cost += _wave_cost(formula, tape.values) if loss < math.inf else 0.0
         length = description_length(cost, freedom, loss, len(self.y))
         return Candidate(formula, cost, freedom, loss, length, noise, exact)
 

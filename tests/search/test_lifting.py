@@ -4,7 +4,10 @@ import pytest
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.operators import Op
 from snip_jax.formula.parser import parse
+from snip_jax.formula.tree import Formula
+from snip_jax.search.constants import fix_scales
 from snip_jax.search.lifting import lift
+from snip_jax.search.lowering import lower
 
 SIGNED = np.array([False, False, True])
 
@@ -21,6 +24,23 @@ def test_lifting_keeps_the_values(random_formulas, mixed_rows):
         assert not {Op.VARIABLE, Op.SUB, Op.DIV, Op.NEG, Op.SQRT} & set(lifted.nodes["op"])
         compared += tame.sum()
     assert compared > 5000
+
+
+def test_fixing_scales_and_lowering_keep_the_values(random_formulas, mixed_rows):
+    nested = ["1/((2.0 + x0)/(3.0*x1 - 9.5))", "sqrt(((0.5 - 9.0*x0)*(x2 - 3.0))**3)", "x2**-3"]
+    compared = 0
+    for formula in [*map(parse, nested), *random_formulas[:120]]:
+        nodes = lift(formula, SIGNED).nodes
+        before = evaluate(Formula(nodes), mixed_rows)
+        tame = np.abs(before) < 1e4
+        if tame.sum() < 20 or not np.isfinite(nodes["value"]).all():
+            continue
+        fix_scales(nodes)
+        lowered = lower(Formula(nodes), SIGNED, np.array([False, True, False]))
+        after = evaluate(lowered, mixed_rows * [1, -1, 1])
+        np.testing.assert_allclose(after[tame], before[tame], 1e-5, 1e-7)
+        compared += 1
+    assert compared > 60
 
 
 @pytest.mark.parametrize(

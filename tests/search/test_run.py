@@ -60,6 +60,14 @@ def test_a_peak_far_from_the_origin():
     assert sorted(answer(search(X, y)).constants) == pytest.approx([-451.3, -0.07, 3.3])
 
 
+def test_a_decay_over_timestamps_does_not_overflow():
+    X = 1.7e9 + table(columns=1, low=0, high=500)
+    y = np.exp(-(X[:, 0] - 1.7e9) / 100)
+    formula = answer(search(X, y, 20_000))
+    np.testing.assert_allclose(evaluate(formula, X), y, rtol=1e-6)
+    np.testing.assert_allclose(sympy.lambdify("x0", to_sympy(formula))(X[:, 0]), y, rtol=1e-6)
+
+
 def test_a_noisy_line_gets_no_further_term():
     X = table()
     result = search(X, (3 * X[:, 0] + 2) * (1 + 0.05 * noise(200)), 20_000)
