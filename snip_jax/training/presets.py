@@ -70,7 +70,7 @@ def small() -> ConfigDict:
     _shrink(config)
     config.model.update(numeric_layers=3)
     config.optimizer.update(cooldown=0.5, weight_decay=0.02)
-    config.update(steps=12_000, batch_size=128)
+    config.update(steps=17_000, batch_size=128)
     config.contrastive.update(steps=0, learning_rate=2e-3, warmup=100)
     config.decoder.update(steps=0, learning_rate=2e-3, warmup=100)
     config.joint.update(learning_rate=2.5e-3, warmup=100)
