@@ -24,14 +24,14 @@ _LARGEST_CHI_SQUARED = 9.0
 @inner
 def _unit_term(nodes: Nodes, start: int, stop: int) -> int:
     """The coefficient to make 1 in a bracket: that of x in `x + c`, else the plainest term's."""
-    best, least = start, math.inf
+    best, least, two_leaves = start, math.inf, stop - start == 4
     while start < stop:
         end = start + 1
         if nodes[start].op != Op.ADD:
             end = end_of(nodes, start)
-            size = float(end - start)
-            if size == 2 and nodes[start].value == 1.0 and stop - start <= 3:
-                size = 0.0 if nodes[start - 1].op != Op.FACTOR else size
+            size = end - start
+            if two_leaves and size == 2 and nodes[start].value == 1.0:
+                size = 0
             if size < least:
                 best, least = coefficient_of(nodes, start), size
         start = end

@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -56,12 +56,16 @@ class Exploration:
         self._problem = Problem(X, y, np.random.default_rng(seed))
         self._front = Front((self._problem.mean,))
         self._proposer: Proposer | None = None
+        self._shown = lru_cache(maxsize=1)(self._show)
         self._noisy = False
         self._progressed_at = self.evaluations = 0
 
     def best(self) -> tuple[Formula, float]:
         """The best formula so far, untidied, and its R²."""
-        problem, formula = self._problem, self._front.best.formula
+        return self._shown(self._front.best.formula)
+
+    def _show(self, formula: Formula) -> tuple[Formula, float]:
+        problem = self._problem
         r2 = errors(problem.y, problem.predict(formula))[1]
         with suppress(ValueError):
             formula = lower(formula, problem.inputs.signed, problem.negated)

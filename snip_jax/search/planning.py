@@ -41,7 +41,7 @@ def _trend_share(problem: Problem, front: Front, index: int, noisy: bool) -> flo
     if index < 8 or len(problem.y) < _FEW_ROWS:
         return 0.0
     if front.best.loss > _ROUGH:
-        return min(0.85, index / 40)
+        return min(0.65, index / 50)
     return 0.3 if noisy else 0.03
 
 

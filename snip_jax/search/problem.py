@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from jaxtyping import Float
@@ -21,6 +21,7 @@ from snip_jax.search.pruning import prune
 # Candidates are compared on this many rows; the final front is polished and scored on more.
 SCORING_ROWS = 2000
 _PROBES = 500
+_NEIGHBOUR_COLUMNS = 12
 # How far past the rows, as a share of the distance between two of them, a formula must behave.
 _REACH = 0.08
 # A formula misbehaves if it leaves the target's range by this multiple of that range.
@@ -73,18 +74,18 @@ class Problem:
         signed = (X.min(axis=0) < 0) & ~self.negated
         self.inputs = describe_inputs(self.X)._replace(active=useful, signed=signed)
         self.noises = noise_models(self.y)
+        self._neighbours = lru_cache(maxsize=32)(self._find_neighbours)
 
         ends = self.X[rng.integers(len(rows), size=(2, _PROBES))]
         probes = ends[0] + rng.uniform(-_REACH, 1 + _REACH, (_PROBES, 1)) * (ends[1] - ends[0])
         lowest = np.where(signed, -np.inf, (1 - _REACH) * self.X.min(axis=0))
         self._probes = make_columns(np.maximum(probes, lowest))
 
-    @cached_property
-    def neighbours(self) -> np.ndarray:
-        """For each row, the nearest other row."""
-        from scipy.spatial import KDTree  # An exact fit never needs it
+    def _find_neighbours(self, columns: tuple[int, ...]) -> np.ndarray:
+        """For each row, the nearest other row, by their ranks in some columns."""
+        from scipy.spatial import KDTree  # An exact fit never needs it.
 
-        points = self.X[:, self.inputs.active[:12]].argsort(axis=0).argsort(axis=0)
+        points = self.X[:, columns[:_NEIGHBOUR_COLUMNS]].argsort(axis=0).argsort(axis=0)
         return KDTree(points).query(points, k=2)[1][:, 1]
 
     def sample(self, noise: Noise, rows: np.ndarray | slice = slice(None)) -> Sample:
@@ -148,7 +149,10 @@ class Problem:
         predicted = self.predict(candidate.formula)
         residual = (self.y - predicted) * candidate.noise.weights(predicted)
         residual = np.clip(residual, *np.quantile(residual, [0.02, 0.98]))
-        return float(residual @ residual[self.neighbours] / max(residual @ residual, EXACT))
+        # Unused columns hide a row's neighbours, and the formula's own may lack one that matters.
+        choices = {tuple(self.inputs.active), candidate.formula.variables} - {()}
+        alike = max(residual @ residual[self._neighbours(columns)] for columns in choices)
+        return float(alike / max(residual @ residual, EXACT))
 
     def _misbehaves(self, formula: Formula, values: np.ndarray) -> bool:
         """Whether there is a pole, or an edge of the domain, between the rows or just beyond."""
