@@ -33,6 +33,7 @@ _NATURAL = np.array([1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 0.5, math.pi, 2 * m
 # A product this many e-folds from 1 is plainly not such an argument.
 _NATURAL_RANGE = 4.0
 _FASTEST_WAVE = 300.0  # radians over a column's typical size
+_LIKE_SIZE = 2.3  # columns within this many e-folds of each other may have the same units
 DIFFERENCE = 5  # the nodes in one
 
 
@@ -144,10 +145,26 @@ def put_difference(out: Nodes, column: int, sample: Sample, inputs: Inputs, rng:
     if other == column or rng.random() < 0.15:
         power, ratio = 0.0, sample.columns.values[column, below(rng, len(sample.y))]
     else:
-        power, ratio = 1.0, math.exp(inputs.centres[column] - inputs.centres[other])
-        ratio = 1.0 if 0.1 < ratio < 10.0 else ratio  # columns of like size may have like units
+        shift = inputs.centres[column] - inputs.centres[other]
+        power, ratio = 1.0, math.exp(shift) if abs(shift) > _LIKE_SIZE else 1.0
         ratio *= -1.0 if rng.random() < 0.15 else 1.0
     put(out, put_factor(out, at, other, power, inputs.signed[other]), Op.CONSTANT, -ratio, True)
+
+
+@inner
+def _rename_column(nodes: Nodes, inputs: Inputs, rng: Generator) -> None:
+    """Put a random column for one that a subtree reads: laws repeat a pattern over like columns."""
+    old = nodes[max(coefficient_of(nodes, below(rng, len(nodes))) - 1, 0)]
+    if old.op != Op.FACTOR:
+        return
+    column, new = old.variable, inputs.active[below(rng, len(inputs.active))]
+    shift = inputs.centres[column] - inputs.centres[new]
+    for index in range(len(nodes)):
+        node = nodes[index]
+        if node.op == Op.FACTOR and node.variable == column:
+            node.variable, node.odd = new, inputs.signed[new] and is_odd(np.rint(node.value))
+            if abs(shift) > _LIKE_SIZE:
+                nodes[coefficient_of(nodes, index)].value *= math.exp(shift * node.value)
 
 
 @inner
@@ -175,6 +192,7 @@ def change_parts(
     width = len(inputs.active) + 1
     amplitude, argument = parts[:width], parts[width : 2 * width]
     difference = parts[2 * width : 2 * width + DIFFERENCE]
+    repeat = 2 * width + DIFFERENCE
     holes, periodic = _holes(template)
     if change == Change.NUDGE:
         hole = 0
@@ -186,7 +204,9 @@ def change_parts(
             _nudge_product(amplitude, inputs, rng)
         elif hole == Hole.A and rng.random() < 0.7:
             _nudge_product(argument, inputs, rng)
-        elif hole != Hole.S:
+        elif hole == Hole.S:
+            _rename_column(parts[repeat : end_of(parts, repeat)], inputs, rng)
+        else:
             step = log_uniform(rng, 0.01, 1.0) * (2.0 * rng.random() - 1.0)
             if hole == Hole.A:
                 argument[-1].value *= math.exp(step)
@@ -206,7 +226,9 @@ def change_parts(
         put_difference(difference, column, sample, inputs, rng)
     if holes >> Hole.S & 1:
         site = draw_site(parent, rng)
-        copy(parts, 2 * width + DIFFERENCE, parent, site, end_of(parent, site))
+        stop = copy(parts, repeat, parent, site, end_of(parent, site))
+        for _ in range(below(rng, 4)):
+            _rename_column(parts[repeat:stop], inputs, rng)
     if holes >> Hole.A & 1:
         log_size = 0.0
         for place in range(width - 1):
