@@ -7,6 +7,7 @@ import pytest
 from snip_jax import SNIPRegressor
 from snip_jax.train import main
 from snip_jax.training import allocator
+from snip_jax.training.flags import parse_flags
 from snip_jax.training.reporting import read_metrics
 
 
@@ -36,13 +37,21 @@ def test_the_regressor_fits_with_what_smoke_wrote(smoke, method):
     assert estimator.set_params(max_time=120).fit(X, y).score(X, y) > 0.9
 
 
+def test_flags_override_a_preset():
+    flags = ["--config.steps", "7", "--config.compute.remat", "--config.data.prior=a.py:b"]
+    config, workdir = parse_flags(["train", "--config=configs/pretrain.py:smoke", *flags], "")
+    assert (config.steps, config.compute.remat, config.data.prior) == (7, True, "a.py:b")
+    assert (config.model.width, workdir) == (32, "runs/smoke")
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         ([], "Name a config"),
         (["--config=nowhere.py"], "no config nowhere.py"),
         (["--config", "configs/pretrain.py:tiny"], "no preset 'tiny'"),
-        (["--config=smoke", "--config.step=3"], "step"),
+        (["--config=smoke", "--config.step=3"], 'Did you mean "steps"'),
+        (["--config=smoke", "--config.modle.width=3"], "modle"),
         (["--config=smoke", "--config.steps=many"], "many"),
         (["--config=smoke", "--config.steps=0"], "config.steps is 0"),
         (["--config=smoke", "--config.batch_size=6"], "multiple of 4"),

@@ -65,6 +65,11 @@ class Checkpoints:
         if saving is not None:
             self._guard(saving.result)
 
+    def check(self) -> None:
+        """Raise now if the last save has failed, and not only at the next."""
+        if not self._checkpointer.is_saving_in_progress():
+            self.wait()
+
     def close(self) -> None:
         """Finish saving and release the threads."""
         try:

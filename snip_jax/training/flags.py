@@ -1,46 +1,54 @@
-"""The training command's flags: ml-collections' own, with short errors."""
+"""The training command's flags: ml-collections' overrides, with short errors."""
 
+import argparse
+import runpy
 import sys
 from pathlib import Path
 
 from absl import flags
-from ml_collections import ConfigDict, config_flags
+from ml_collections import ConfigDict
+from ml_collections.config_flags import config_flags
 
 from snip_jax.training import presets
 
 
 def parse_flags(argv: list[str], usage: str) -> tuple[ConfigDict, str]:
     """The config with its overrides, and the training folder. Raises ValueError on a bad flag."""
-    values, argv = flags.FlagValues(), _join_config_flag(argv)
-    given = next((arg.removeprefix("--config=") for arg in argv if arg.startswith("--config=")), "")
     if {"-h", "--help"} & set(argv):
         print(f"{usage}\nThe fields, with the paper's values:\n\n{presets.paper()}")
         sys.exit(0)
-    if not given:
-        raise ValueError("Name a config, such as --config=configs/pretrain.py:smoke. See --help.")
-    source = f"{presets.__file__}:{given}" if given in presets.PRESETS else given
-    path, _, preset = source.partition(".py:")
-    if not Path(f"{path}.py" if preset else path).is_file():
-        raise ValueError(
-            f"There is no config {given}: name a file, or one of {', '.join(presets.PRESETS)}."
-        )
-    argv = [f"--config={source}" if arg.startswith("--config=") else arg for arg in argv]
-    config_flags.DEFINE_config_file("config", flag_values=values, sys_argv=argv)
-    flags.DEFINE_string("workdir", f"runs/{preset or Path(path).stem}", "", flag_values=values)
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--config")
+    parser.add_argument("--workdir")
+    values = flags.FlagValues()
     try:
-        _, *unread = values(argv)
-    except (flags.Error, KeyError, AttributeError, config_flags.FlagOrderError) as error:
-        # ml-collections puts a config file's whole traceback into the message.
-        lines = str(error.args[0]).strip().splitlines()
-        cause = lines[-1] if any("Traceback" in line for line in lines) else " ".join(lines)
-        raise ValueError(f"{cause.removeprefix('ValueError: ')} See --help.") from None
+        given, overrides = parser.parse_known_args(argv)
+        if not given.config:
+            raise ValueError("Name a config, such as --config=configs/pretrain.py:smoke.")
+        config, name = _read_config(given.config)
+        config_flags.DEFINE_config_dict("config", config, flag_values=values, sys_argv=overrides)
+        _, *unread = values(overrides)
+    except (argparse.ArgumentError, flags.Error, config_flags.FlagOrderError) as error:
+        raise ValueError(f"{' '.join(str(error).splitlines())} (see --help)") from None
+    except (KeyError, AttributeError) as error:
+        cause = error.__context__ if isinstance(error.__context__, KeyError) else error
+        hint = " ".join(str(cause.args[0]).splitlines())
+        raise ValueError(f"The config has no such field: {hint} (see --help)") from None
     if unread:
         raise ValueError(f"Cannot read {unread[0]!r}: write a flag as --config.FIELD=VALUE.")
-    return values.config, values.workdir
+    return values.config, given.workdir or f"runs/{name}"
 
 
-def _join_config_flag(argv: list[str]) -> list[str]:
-    if "--config" not in argv[:-1]:
-        return argv
-    at = argv.index("--config")
-    return [*argv[:at], f"--config={argv[at + 1]}", *argv[at + 2 :]]
+def _read_config(source: str) -> tuple[ConfigDict, str]:
+    """A config and its name. ml-collections' own loader of files fails on Python 3.15."""
+    if source in presets.PRESETS:
+        return presets.get_config(source), source
+    stem, colon, preset = source.partition(".py:")
+    path = Path(f"{stem}.py" if colon else source)
+    if path.suffix != ".py" or not path.is_file():
+        names = ", ".join(presets.PRESETS)
+        raise ValueError(f"There is no config {source}: name a Python file, or one of {names}.")
+    get_config = runpy.run_path(str(path)).get("get_config")
+    if get_config is None:
+        raise ValueError(f"{path} must define get_config, as configs/pretrain.py does.")
+    return get_config(preset) if preset else get_config(), preset or path.stem

@@ -210,6 +210,7 @@ class _Run:
 
     def _report(self, stage: Stage, metrics: Arrays, pace: _Pace, validating: bool) -> None:
         self._check(metrics)
+        self.checkpoints.check()
         rate = learning_rate(self.config.optimizer, stage)(self.step - 1 - stage.start)
         row = {"step": self.step, "stage": stage.name, **pace.measure(self.step, stage.batch_size)}
         row |= {name: float(value) for name, value in metrics.items()}
