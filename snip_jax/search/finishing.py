@@ -21,6 +21,7 @@ from snip_jax.search.result import Entry, score
 
 POLISHING_ROWS = 20_000
 MAX_FRONT = 10
+_ENTRY_SECONDS = 0.05  # about what tidying one formula takes
 # However alike neighbouring residuals are, they count as at least this many rows.
 _FEWEST_ROWS = 25
 # Among so many formulas, one describes pure noise a little better than its mean does. A law must
@@ -29,8 +30,8 @@ _LUCK, _LUCK_A_NAT = 4.0, 0.3
 
 
 def reserve(rows: int) -> float:
-    """The seconds to keep back for `finish`, as measured on a laptop's core."""
-    return 0.25 + 1e-5 * min(rows, POLISHING_ROWS) + 4e-7 * rows
+    """The seconds to keep back for `finish`, as measured on one core."""
+    return 0.45 + 1e-5 * min(rows, POLISHING_ROWS) + 4e-7 * rows
 
 
 def _ranking(problem: Problem, front: Front) -> Callable[[Candidate], float]:
@@ -89,10 +90,12 @@ def finish(
             chosen = entry
             break
 
-    others = [mean]
+    others, slowest = [mean], 0.0
     for candidate in _spread(list(front.candidates), MAX_FRONT):
-        if time.monotonic() > deadline:
+        began = time.monotonic()
+        if began + max(2 * slowest, _ENTRY_SECONDS) > deadline:
             break
         if candidate is not ranked[0] and candidate.formula.variables:
             others.append(_entry(problem, candidate, X, y))
+        slowest = max(slowest, time.monotonic() - began)
     return chosen, others
