@@ -36,6 +36,8 @@ class Manner(NamedTuple):
     tolerance: float
 
 
+# By description length a nat must buy 2/rows of log loss; a little more, as fits flatter.
+ROWS_A_NAT = 3.0
 # For finding a law. Tuned on generated problems, where halving or doubling any one matters little.
 LAW = Manner(price=0.15, concavity=0.35, greed=2.2, thrift=0.06, thawing=0.48, tolerance=0.12)
 # For rewriting an exact formula: only the exact ones are worth editing.
@@ -44,7 +46,7 @@ SHORTER = LAW._replace(concavity=1.0, greed=1.0, thawing=0.2)
 
 def for_trend(rows: int) -> Manner:
     """For following noisy rows, or rows with no short law, as closely as they can justify."""
-    price = 3.0 / rows
+    price = ROWS_A_NAT / rows
     return Manner(price, concavity=1.0, greed=5.0, thrift=0.4 * price, thawing=0.1, tolerance=0.02)
 
 

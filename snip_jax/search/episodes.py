@@ -14,7 +14,7 @@ import numpy as np
 
 from snip_jax.formula.tree import NODE, Formula, constant, factor
 from snip_jax.search.archive import make_archive
-from snip_jax.search.bench import Manner, make_bench
+from snip_jax.search.bench import ROWS_A_NAT, Manner, make_bench
 from snip_jax.search.buffers import MAX_NODES
 from snip_jax.search.evolution import evolve
 from snip_jax.search.exponents import Inputs
@@ -86,6 +86,8 @@ def run_episode(problem: Problem, episode: Episode, halt: np.ndarray) -> Outcome
     starts.append(constant(1.0 / sample.weights.mean()))
     seeds = [lift(each, signed).nodes for each in starts]
     seeds = [each if len(each) <= MAX_NODES else each[:0] for each in seeds]
+    # On a handful of rows a nat is worth more than any manner's price.
+    manner = episode.manner._replace(price=max(episode.manner.price, ROWS_A_NAT / len(rows)))
     archive, scores = make_archive(), np.full(len(seeds), math.inf)
     fits = evolve(
         np.concatenate(seeds, dtype=NODE),
@@ -93,7 +95,7 @@ def run_episode(problem: Problem, episode: Episode, halt: np.ndarray) -> Outcome
         episode.tries,
         episode.budget,
         episode.enough,
-        make_bench(sample, inputs, episode.manner),
+        make_bench(sample, inputs, manner),
         archive,
         halt,
         rng,

@@ -30,6 +30,8 @@ PARAMETER = 2.0
 _NATURAL = 2.5
 _COLUMN = 1.0
 _FREE_EXPONENT = 2.5
+# Outside a plain power law, a column seldom has a fractional power.
+_STRAY_ROOT = 2.0
 # An absolute value that a power of a signed column implies. A bare sign costs twice this.
 _HIDDEN_ABS = 3.0
 
@@ -74,7 +76,7 @@ def _is_natural(nodes: Nodes, index: int) -> bool:
 @shared(NODES, np.zeros(1, bool))
 def describe(nodes: Nodes, signed: Bool[np.ndarray, " columns"]) -> tuple[float, int]:
     """A lifted formula's cost in nats, and its degrees of freedom."""
-    cost, freedom = 0.0, 0
+    cost, freedom, power_law = 0.0, 0, nodes[0].op == Op.FACTOR
     column_cost = _COLUMN + 0.5 * math.log(len(signed))
     for index in range(len(nodes)):
         node = nodes[index]
@@ -82,6 +84,10 @@ def describe(nodes: Nodes, signed: Bool[np.ndarray, " columns"]) -> tuple[float,
         cost += column_cost if node.op == Op.FACTOR else _OPERATOR[node.op]
         if is_exponent(nodes, index):
             cost += _FREE_EXPONENT if node.free else exponent_cost(node.value)
+            if node.op == Op.FACTOR and not (power_law or node.free or node.value % 1.0 == 0.0):
+                cost += _STRAY_ROOT
+            if node.op == Op.CONSTANT and node.value == -1.0:
+                cost -= _OPERATOR[np.intp(Op.POW)]  # a quotient is as common as a product
         elif node.op == Op.CONSTANT and node.free and _is_natural(nodes, index):
             cost -= _NATURAL
         if node.op == Op.FACTOR and signed[node.variable]:

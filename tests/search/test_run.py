@@ -141,3 +141,11 @@ def test_an_exception_leaves_the_best_front_so_far():
 def test_no_time_at_all_still_gives_an_answer():
     result = Search(*lawless(), Settings(0.0)).run()
     assert result.stopped == Stop.TIME and result.front[result.chosen].r2 >= -1e-12
+
+
+def test_ten_rough_rows_of_a_saturation_give_the_quotient():
+    x = np.geomspace(2, 150, 10)
+    y = 80 * x / (x + 11) + 1.5 * noise(10)
+    formula = answer(search(x[:, None], y, 30_000))
+    assert to_sympy(formula).is_rational_function()
+    assert evaluate(formula, np.array([[11.0], [1e9]])) == pytest.approx([40, 80], rel=0.05)
