@@ -36,6 +36,7 @@ setup(
         "numpy>=2.1",
         "openpyxl>=3.1",
         "pandas>=2.2.3",
+        "pint>=0.24.4",
         "platformdirs>=4",
         "pyarrow>=18",
         "rich>=13.9",
@@ -52,6 +53,11 @@ setup(
             "tensorflow>=2.20",
             "tensorflow-datasets>=4.9.9",
             "importlib-resources",
+            # For experiments/: SRBench's tables, the rival optimisers, and runs on a cluster.
+            "nevergrad>=1.0.8",
+            "pmlb>=1.0.1",
+            "pyyaml>=6",
+            "submitit>=1.5",
         ],
         # Colab's TPU runtime has no TensorFlow, and training there needs none.
         "colab": TRAINING,

@@ -73,12 +73,12 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Search for the formula that gives one column of a table from the others."""
-    from snip_jax.discovery import Discovery, Options
-    from snip_jax.display import live_progress, print_front, print_json, say
-    from snip_jax.law_file import save_law
-    from snip_jax.naming import symbol_names
-    from snip_jax.selection import select
-    from snip_jax.table import read_table
+    from snip_jax.law.discovery import Discovery, Options
+    from snip_jax.law.storage import save_law
+    from snip_jax.law.terminal import live_progress, print_front, print_json, say
+    from snip_jax.tables.naming import symbol_names
+    from snip_jax.tables.reading import read_table
+    from snip_jax.tables.selection import select
 
     with _reporting_bad_input():
         weights = None if model.lower() == "none" else model
@@ -107,7 +107,7 @@ def fit(
                 if out:
                     save_law(law, out)
         if law is not None and plot:
-            from snip_jax.plot import plot_fit
+            from snip_jax.law.plot import plot_fit
 
             plot_fit(law, data.X, data.y, plot)
     if interrupted or law is None:
@@ -126,9 +126,9 @@ def predict(
     sheet: Sheet = None,
 ) -> None:
     """Apply a saved law to a table: print its rows as CSV, with the prediction last."""
-    from snip_jax.law_file import load_law
-    from snip_jax.prediction import with_predictions
-    from snip_jax.table import read_table
+    from snip_jax.law.prediction import with_predictions
+    from snip_jax.law.storage import load_law
+    from snip_jax.tables.reading import read_table
 
     with _reporting_bad_input():
         _check_output(out, path, law_path)

@@ -18,9 +18,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from snip_jax.discovery import DEFAULT_MAX_TIME, Discovery, Options
-from snip_jax.law import Law
-from snip_jax.law_file import load_law, save_law
+from snip_jax.law.discovery import DEFAULT_MAX_TIME, Discovery, Options
+from snip_jax.law.fitted import Law
+from snip_jax.law.storage import load_law, save_law
 from snip_jax.model.weights import DEFAULT_NAME
 
 _FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}

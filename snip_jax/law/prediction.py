@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from snip_jax.law import Law
-from snip_jax.table import Table
+from snip_jax.law.fitted import Law
+from snip_jax.tables.reading import Table
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _LIVE_CELL = r"^(\s*[-=+@])"

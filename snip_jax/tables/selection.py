@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from snip_jax.naming import symbol_names, without_units
-from snip_jax.table import Table
+from snip_jax.tables.naming import symbol_names, without_units
+from snip_jax.tables.reading import Table
 
 MIN_ROWS = 2
 MAX_LISTED = 40

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from snip_jax import table as table_module
-from snip_jax.table import read_table
+from snip_jax.tables import reading
+from snip_jax.tables.reading import read_table
 
 CLEAN = "T [°C],rate\n-1.5,1200.25\n20,3e-05\n35.125,7\n"
 VALUES = {"T [°C]": [-1.5, 20, 35.125], "rate": [1200.25, 3e-5, 7]}
@@ -123,6 +123,6 @@ def test_what_cannot_be_read_says_why(file, content, name, complaint):
 
 
 def test_the_size_limit_holds_after_decompression(file, monkeypatch):
-    monkeypatch.setattr(table_module, "MAX_BYTES", 1000)
+    monkeypatch.setattr(reading, "MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="limit of 1,000 bytes"):
         read_table(file(gzip.compress(CLEAN.encode() * 100), "t.csv.gz"))

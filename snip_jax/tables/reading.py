@@ -16,8 +16,8 @@ from statistics import median
 import charset_normalizer
 import pandas as pd
 
-from snip_jax.naming import without_units
-from snip_jax.numerals import decimal_mark, readings, to_numbers
+from snip_jax.tables.naming import without_units
+from snip_jax.tables.numerals import decimal_mark, readings, to_numbers
 
 MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 10_000

@@ -12,9 +12,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from snip_jax.law import Law, rounded_text
-from snip_jax.naming import parsable
+from snip_jax.law.fitted import Law, rounded_text
 from snip_jax.search.result import Progress
+from snip_jax.tables.naming import parsable
 
 # Printing a formula takes SymPy a few milliseconds, which the search waits for.
 TERMINAL_SECONDS = 0.25

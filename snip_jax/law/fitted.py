@@ -15,7 +15,7 @@ from sympy.printing.str import StrPrinter
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.symbolic import to_sympy
 from snip_jax.formula.tree import Formula
-from snip_jax.naming import latex_name, parsable, symbol_names
+from snip_jax.tables.naming import latex_name, parsable, symbol_names
 
 MIN_DIGITS = 5
 FULL_DIGITS = 17

@@ -6,8 +6,8 @@ import pytest
 import sympy
 
 from snip_jax.formula.parser import parse
-from snip_jax.law import Equation, Law, digits_needed
-from snip_jax.law_file import MAX_BYTES, load_law, save_law
+from snip_jax.law.fitted import Equation, Law, digits_needed
+from snip_jax.law.storage import MAX_BYTES, load_law, save_law
 
 X = np.random.default_rng(0).uniform(1, 2, (20, 6))
 

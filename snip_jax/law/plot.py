@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from snip_jax.formula.evaluator import evaluate
-from snip_jax.law import Law
+from snip_jax.law.fitted import Law
 
 # More points than this only overprint.
 MAX_POINTS = 3000

@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from jaxtyping import Float
 
-from snip_jax.law import Equation, Law, digits_needed
+from snip_jax.law.fitted import Equation, Law, digits_needed
 from snip_jax.model.weights import Weights, read_weights
 from snip_jax.search.result import Progress
 from snip_jax.search.run import Search, Settings

@@ -3,7 +3,7 @@ import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from snip_jax.naming import latex_name, parsable, symbol_names
+from snip_jax.tables.naming import latex_name, parsable, symbol_names
 
 
 def test_headers_become_readable_symbols():

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from snip_jax.selection import find_column, select
-from snip_jax.table import Table
+from snip_jax.tables.reading import Table
+from snip_jax.tables.selection import find_column, select
 
 X, RATE = [0.5, 1.5, 2.5, 4.0], [2.0, 3.0, 5.0, 8.0]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from snip_jax.formula.operators import ARITY, OPERATORS
 from snip_jax.formula.tree import NODE, Formula
-from snip_jax.law import FULL_DIGITS, Equation, Law
+from snip_jax.law.fitted import FULL_DIGITS, Equation, Law
 
 FORMAT = "snip-jax law"
 VERSION = 1

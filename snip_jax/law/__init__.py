@@ -1,0 +1,1 @@
+"""The fitted law: finding it, judging it, and getting it out."""
