@@ -62,7 +62,7 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     add("--out", type=Path, help="one JSON line a run; those already in it are not run again")
     arguments = parser.parse_args(argv)
     arguments.out = arguments.out or Path(time.strftime("results/benchmark-%Y%m%d-%H%M%S.jsonl"))
-    if arguments.suite != ["fresh"] and not (arguments.data / "srbench").is_dir():
+    if set(arguments.suite) - {"fresh", "hard"} and not (arguments.data / "srbench").is_dir():
         parser.error(f"{arguments.data} has no srbench/: give the data's folder as --data")
     for method in arguments.methods:
         if is_peer(method) and not (arguments.peers and (arguments.peers / method).is_dir()):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.benchmark import fresh
+from experiments.benchmark import composer, fresh, hard
 from experiments.benchmark.expressions import Column, Table, read
 from experiments.benchmark.problems import Problem, Range, Reference, generator, sampled
 
@@ -96,7 +96,12 @@ def measured(data: Path, seed: int) -> Suite:
 
 def generated(data: Path, seed: int) -> Suite:
     """Laws made up from the seed, to tune on."""
-    return {name: partial(fresh.problem, name, kind, seed) for name, kind in fresh.names(seed)}
+    return composer.suite(fresh.KINDS, seed)
+
+
+def generated_hard(data: Path, seed: int) -> Suite:
+    """Harder laws made up from the seed, for the network's ablation."""
+    return composer.suite(hard.KINDS, seed)
 
 
 SUITES = {
@@ -104,6 +109,7 @@ SUITES = {
     "strogatz": strogatz,
     "classic": classic,
     "fresh": generated,
+    "hard": generated_hard,
     "blackbox": blackbox,
     "measured": measured,
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.benchmark import fresh, report, worker
+from experiments.benchmark import composer, fresh, hard, report, worker
 from experiments.benchmark.__main__ import main
 from experiments.benchmark.expressions import Adjustable, read, rms, size
 from experiments.benchmark.judge import judge
@@ -85,9 +85,9 @@ def test_noise_is_a_share_of_the_rms_and_only_for_exact_laws():
     assert replace(exact, law=None).target(0.1, 0) is exact.y
 
 
-@pytest.mark.parametrize(("name", "kind"), fresh.names(3)[: len(fresh.KINDS)])
-def test_fresh_laws_are_fair(name, kind):
-    made = fresh.problem(name, kind, 3)
+@pytest.mark.parametrize(("kind", "recipe"), (fresh.KINDS | hard.KINDS).items())
+def test_fresh_laws_are_fair(kind, recipe):
+    made = composer.problem(kind, kind, recipe, 3)
     assert made.X.shape[0] == 1000
     assert 1 <= len(made.law.free_symbols) <= made.X.shape[1] <= 8
     assert (len(made.law.free_symbols) < made.X.shape[1]) == (kind == "unused")
@@ -95,7 +95,9 @@ def test_fresh_laws_are_fair(name, kind):
 
 
 def test_fresh_laws_follow_the_seed():
-    first, again, other = (fresh.problem("peak", "peak", seed).law for seed in (0, 0, 1))
+    first, again, other = (
+        composer.problem("peak", "peak", fresh.peak, seed).law for seed in (0, 0, 1)
+    )
     assert first == again != other
 
 
