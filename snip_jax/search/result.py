@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,13 +36,32 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Named:
+    """A template's constant. `index` is its place in the chosen formula's `constants`.
+
+    It has none if its value was given, or if it stands in several places.
+    """
+
+    value: float
+    index: int | None
+
+
+@dataclass(frozen=True)
 class Result:
-    """The front by rising complexity, and the index of the answer in it."""
+    """The front by rising complexity, and the index of the answer in it.
+
+    Attributes:
+        weights: For each row, what its residual was multiplied by in the answer's fit: the kind
+            of noise times the user's weight, and 0 for an outlier. With error bars it is 1/error.
+        named: The template's constants, by name.
+    """
 
     front: tuple[Entry, ...]
     chosen: int
     evaluations: int
     stopped: Stop
+    weights: np.ndarray = field(compare=False)
+    named: Mapping[str, Named] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,11 +90,13 @@ def score(formula: Formula, X: np.ndarray, y: np.ndarray) -> Entry:
     return Entry(formula, complexity(to_sympy(formula)), *errors(y, evaluate(formula, X)))
 
 
-def make_result(chosen: Entry, others: Sequence[Entry], evaluations: int, stopped: Stop) -> Result:
+def make_result(
+    chosen: Entry, others: Sequence[Entry], evaluations: int, stopped: Stop, weights: np.ndarray
+) -> Result:
     """The chosen entry, with the others that no simpler entry matches."""
     front: list[Entry] = []
     rivals = [each for each in others if each.complexity != chosen.complexity]
     for each in sorted([chosen, *rivals], key=lambda each: (each.complexity, -each.r2)):
         if each is chosen or each.r2 > max((kept.r2 for kept in front), default=-math.inf):
             front.append(each)
-    return Result(tuple(front), front.index(chosen), evaluations, stopped)
+    return Result(tuple(front), front.index(chosen), evaluations, stopped, weights)

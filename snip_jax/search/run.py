@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Float
 
 from snip_jax.formula.tree import Formula, constant
+from snip_jax.knowledge import Knowledge
 from snip_jax.search.exploration import Exploration
 from snip_jax.search.finishing import reserve
 from snip_jax.search.result import Entry, Progress, Result, Stop, make_result, score
@@ -76,7 +77,9 @@ class Search:
         y: Float[np.ndarray, " rows"],
         settings: Settings,
         load_model: Callable[[], Model] | None = None,
+        knowledge: Knowledge = Knowledge(),  # noqa: B008
     ):
+        self._rows = len(y)
         self._started, self._settings = time.monotonic(), settings
         self._reserve = min(reserve(len(y)), _LARGEST_RESERVE * settings.max_time)
         self._method: Exploration | _PaperMethod
@@ -106,4 +109,6 @@ class Search:
     def result(self) -> Result:
         """The best front so far. It can be had after an exception in `run`, too."""
         chosen, others = self._method.finish(self._started + self._settings.max_time)
-        return make_result(chosen, others, self._method.evaluations, self._stopped)
+        return make_result(
+            chosen, others, self._method.evaluations, self._stopped, np.ones(self._rows)
+        )

@@ -1,0 +1,33 @@
+"""Putting formulas in the place of columns, and columns in the place of formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from snip_jax.formula.operators import Op
+from snip_jax.formula.tree import NODE, Formula
+
+
+def substitute(formula: Formula, columns: Mapping[int, Formula]) -> Formula:
+    """The formula with `columns[j]` for each bare variable j. Factors are left as they are."""
+    nodes: list[tuple[int, bool, bool, int, float]] = []
+    for node in formula.nodes.tolist():
+        replaced = node[0] == Op.VARIABLE and node[3] in columns
+        nodes += columns[node[3]].nodes.tolist() if replaced else [node]
+    return Formula(np.array(nodes, NODE))
+
+
+def abbreviate(formula: Formula, part: Formula, replacement: Formula) -> Formula:
+    """The formula with a replacement for each subtree that is `part`, free numbers or not."""
+
+    def spelling(each: Formula) -> Sequence[object]:
+        return each.nodes[["op", "variable", "value"]].tolist()
+
+    text, wanted, pieces, index = spelling(formula), spelling(part), [], 0
+    while index < len(text):
+        found = text[index : index + len(wanted)] == wanted
+        pieces.append(replacement.nodes if found else formula.nodes[index : index + 1])
+        index += len(wanted) if found else 1
+    return Formula(np.concatenate(pieces, dtype=NODE))
