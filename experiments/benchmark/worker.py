@@ -27,10 +27,16 @@ def patience(seconds: float) -> float:
 
 
 class Worker:
-    """One method's process. `environment` is the prefix of the Python that has a peer installed."""
+    """One method's process. `environment` is the prefix of the Python that has a peer installed.
 
-    def __init__(self, method: str, environment: Path | None, model: str, log: Path):
+    It takes the lowest core that the calling thread may use. `settings` go with every request.
+    """
+
+    def __init__(
+        self, method: str, environment: Path | None, model: str | None, log: Path, **settings: Any
+    ):
         self.method, self.environment, self.model, self.log = method, environment, model, log
+        self.settings = settings
         self.process: subprocess.Popen[str] | None = None
 
     def run(self, X: Table, y: Column, seconds: float, seed: int, blackbox: bool) -> dict[str, Any]:
@@ -61,6 +67,7 @@ class Worker:
                 stderr=log,
                 text=True,
                 env=os.environ | {"PYTHONPATH": str(ROOT)},
+                process_group=0,  # Ctrl-C must not pass for the method's crash.
             )
         X = np.random.default_rng(0).uniform(1, 2, (200, 3))
         y = np.sin(9 * X[:, 0] ** X[:, 1]) + np.abs(X[:, 2] - 1.5) ** X[:, 0]
@@ -72,7 +79,7 @@ class Worker:
         self, X: Table, y: Column, seconds: float, seed: int, blackbox: bool, timeout: float
     ) -> dict[str, Any]:
         request = {"X": X.tolist(), "y": y.tolist(), "seconds": seconds, "seed": seed}
-        request |= {"blackbox": blackbox, "model": self.model}
+        request |= {"blackbox": blackbox, "model": self.model} | self.settings
         start = time.perf_counter()
         with suppress(BrokenPipeError):
             print(json.dumps(request), file=self.process.stdin, flush=True)
