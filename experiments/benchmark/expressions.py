@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import sympy
 from jaxtyping import Float
-from scipy.optimize import least_squares
 
 type Table = Float[np.ndarray, "rows columns"]
 type Column = Float[np.ndarray, " rows"]
@@ -92,6 +91,8 @@ class Adjustable:
 
     def refit(self, X: Table, y: Column, weights: Column) -> Parameters:
         """Least squares over the decimals, as multiples of their printed values: 1e-11 is 1."""
+        from scipy.optimize import least_squares  # It would double a short-lived judge's start.
+
         if not self.decimals:
             return self.printed
 

@@ -101,8 +101,9 @@ def scores(problems: pd.DataFrame) -> Figure:
             accuracy = ("r2", np.median, "median test R², from 0")
         own = own.assign(r2=own["r2"].clip(lower=0))
         cleanest = own[own["noise"] == own["noise"].min()]
-        order = cleanest.groupby("algorithm")[accuracy[0]].apply(accuracy[1])
-        order = order.reindex(own["algorithm"].unique()).sort_values(na_position="first").index
+        order = cleanest.groupby("algorithm")[accuracy[0]].apply(accuracy[1]).rename("score")
+        order = pd.concat([order, own.groupby("algorithm")["r2"].median()], axis=1)
+        order = order.sort_values(["score", "r2"], na_position="first").index
         measures = (
             accuracy,
             ("size", np.mean, "mean size"),
@@ -118,6 +119,8 @@ def scores(problems: pd.DataFrame) -> Figure:
         for panel in row[1:]:
             if panel.lines:
                 panel.set_xscale("log")
+                low, high = np.log10(np.abs(panel.get_xlim()))
+                panel.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
                 panel.tick_params(which="minor", labelbottom=False)
         row[0].set(ylabel=TITLES[name], xlim=(-0.03, 1.03))
         ours = set(own["algorithm"][own["ours"]])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
@@ -13,11 +12,14 @@ from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.tree import Formula
 from snip_jax.model.pretrained import Model
 from snip_jax.search.polish import polish
+from snip_jax.search.result import errors
 from snip_jax.search.swarm import PAPER, State, Swarm, SwarmSettings
 
 STOPPING_R2 = 0.99
-# A longer table is fitted on a sample: more rows would not move the constants.
+# A longer table is scored on a sample: more rows would not change the ranking.
 MAX_ROWS = 20_000
+# As in the authors' code.
+BFGS_ROWS = 1024
 
 type Latents = Float[np.ndarray, "agents latent"]
 
@@ -46,8 +48,8 @@ def paper_search(
     no new skeleton yields its first formula again, so that the caller can always watch its clock.
     `make_optimiser` is given the first population, whose fitness the first `tell` brings.
     """
-    if len(y) > MAX_ROWS:
-        rows = np.random.default_rng(seed).choice(len(y), MAX_ROWS, replace=False)
+    if len(y) > BFGS_ROWS:
+        rows = np.random.default_rng(seed).choice(len(y), min(len(y), MAX_ROWS), replace=False)
         X, y = X[rows], y[rows]
     swarm = Swarm(model, X, y, seed, settings)
     optimiser = make_optimiser(swarm.state.latents) if make_optimiser else None
@@ -56,9 +58,9 @@ def paper_search(
         agents, known = swarm.sample(), len(fits)
         for formula in (formula for agent in agents for formula in agent):
             if skeleton(formula) not in fits:
-                fitted = polish(formula, swarm.inputs, y)
+                fitted = polish(formula, swarm.inputs[:BFGS_ROWS], y[:BFGS_ROWS])
                 restored = swarm.view.restore(fitted)
-                fits[skeleton(formula)] = restored, _r2(evaluate(fitted, swarm.inputs), y)
+                fits[skeleton(formula)] = restored, errors(y, evaluate(fitted, swarm.inputs))[1]
                 yield restored
         if len(fits) == known:
             yield fits[skeleton(agents[0][0])][0]
@@ -75,11 +77,3 @@ def paper_search(
 def skeleton(formula: Formula) -> Formula:
     """The formula without the values of its constants."""
     return formula.with_constants(np.ones(len(formula.constants)))
-
-
-def _r2(predicted: Float[np.ndarray, " rows"], y: Float[np.ndarray, " rows"]) -> float:
-    size = np.abs(y).max() or 1.0
-    with np.errstate(all="ignore"):
-        error = np.square((predicted - y) / size).mean()
-        r2 = float(1 - error / max((y / size).var(), np.finfo(float).eps))
-    return r2 if math.isfinite(r2) else -math.inf
