@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from experiments.batch import command, results
 from experiments.batch.fitting import ACCURATE, Fitter, Method
-from experiments.prior_problems import FACTORS, prior_problem
+from experiments.prior_problems import FACTORS, prior_problem, scores
 
 
 @dataclass(frozen=True)
@@ -40,24 +40,6 @@ class Solver(Fitter):
         """The score, with the function and its factors."""
         problem, factors = prior_problem(run.function, run.seed)
         return factors | {"law": str(problem.law)} | self.fit(problem, run.seed)
-
-
-def summary(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each method: the share with a test R² above 0.99, and the mean sizes."""
-    return (
-        runs.assign(accurate=runs["r2"] > ACCURATE, failed=runs["failure"] != "")
-        .groupby("label")
-        .agg(
-            functions=("function", "size"),
-            accurate=("accurate", "mean"),
-            standard_error=("accurate", "sem"),
-            median_r2=("r2", "median"),
-            size=("size", "mean"),
-            binary_size=("binary_size", "mean"),
-            median_seconds=("seconds", "median"),
-            failed=("failed", "sum"),
-        )
-    )
 
 
 def draw(runs: pd.DataFrame, path: Path) -> None:
@@ -96,7 +78,7 @@ def main(argv: list[str] | None = None) -> None:
             if not command.execute(arguments, runs, solver, method.max_time):
                 return
         finished = results.finished(arguments.out)
-        print(summary(finished).to_string(float_format="{:.4g}".format))
+        print(scores(finished, ["label"]).to_string(float_format="{:.4g}".format))
         draw(finished, arguments.out / "figure15.png")
         print(f"\nThe figure is {arguments.out / 'figure15.png'}.")
 

@@ -17,8 +17,8 @@ import pandas as pd
 
 import snip_jax
 from experiments.batch import command, results
-from experiments.batch.fitting import ACCURATE, model_label, score
-from experiments.prior_problems import prior_problem
+from experiments.batch.fitting import model_label, score
+from experiments.prior_problems import prior_problem, scores
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.model.weights import read_weights
 from snip_jax.search.paper import Latents, paper_search
@@ -125,22 +125,8 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each optimiser, on the functions that all of them have finished."""
     entrants = runs.groupby(["label", "seed", "function"])["optimiser"].transform("size")
     runs = runs[entrants == entrants.groupby(runs["label"]).transform("max")]
-    runs = runs.reindex(columns=runs.columns.union(["evaluations"]))
-    table = (
-        runs.assign(accurate=runs["r2"] > ACCURATE, failed=runs["failure"] != "")
-        .groupby(["label", "optimiser"])
-        .agg(
-            functions=("function", "size"),
-            accurate=("accurate", "mean"),
-            standard_error=("accurate", "sem"),
-            median_r2=("r2", "median"),
-            binary_size=("binary_size", "mean"),
-            skeletons=("evaluations", "mean"),
-            failed=("failed", "sum"),
-        )
-    )
     paper = pd.DataFrame(PUBLISHED, index=["paper_accurate", "paper_size"]).T
-    return table.join(paper, on="optimiser")
+    return scores(runs, ["label", "optimiser"]).join(paper, on="optimiser")
 
 
 def main(argv: list[str] | None = None) -> None:

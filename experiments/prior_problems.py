@@ -3,7 +3,9 @@
 from copy import deepcopy
 
 import numpy as np
+import pandas as pd
 
+from experiments.batch.fitting import ACCURATE
 from experiments.benchmark.expressions import read
 from experiments.benchmark.problems import Problem, generator
 from snip_jax.data.config import DataConfig
@@ -46,3 +48,22 @@ def prior_problem(index: int, seed: int) -> tuple[Problem, dict[str, int]]:
     factors = ops.count(Op.VARIABLE) - 1, sum(ARITY[op] == 1 for op in ops), columns, clusters
     problem = Problem(name, "prior", X[train], y[train], X[test], y[test], law)
     return problem, dict(zip(FACTORS, map(int, factors), strict=True))
+
+
+def scores(runs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """The share with a test R² above 0.99, the size and the effort, for each value of `by`."""
+    runs = runs.reindex(columns=runs.columns.union(["evaluations", "seconds"]))
+    return (
+        runs.assign(accurate=runs["r2"] > ACCURATE, failed=runs["failure"] != "")
+        .groupby(by)
+        .agg(
+            functions=("function", "size"),
+            accurate=("accurate", "mean"),
+            standard_error=("accurate", "sem"),
+            median_r2=("r2", "median"),
+            binary_size=("binary_size", "mean"),
+            evaluations=("evaluations", "mean"),
+            median_seconds=("seconds", "median"),
+            failed=("failed", "sum"),
+        )
+    )
