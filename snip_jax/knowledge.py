@@ -55,6 +55,25 @@ class Knowledge:
     x_units: tuple[Unit | None, ...] = ()
     y_unit: Unit | None = None
 
+    @property
+    def binds(self) -> bool:
+        """Whether a method that ignored this would disobey. Units and a warm start only help."""
+        given = (self.operators, self.max_complexity, self.template, self.weights)
+        return self.robust or bool(self.guesses) or any(each is not None for each in given)
+
+    def row_weights(self, rows: int) -> Float[np.ndarray, " rows"]:
+        """`weights` for a table of so many rows. One number stands for all."""
+        weights = np.ones(1) if self.weights is None else self.weights
+        if len(weights) not in (1, rows):
+            raise ValueError(
+                f"There are {len(weights):,} weights or error bars for {rows:,} rows. "
+                "Give one for each row."
+            )
+        return np.broadcast_to(weights, rows)
+
+
+NOTHING = Knowledge()
+
 
 def _listed(name: str, values: object) -> list[str]:
     texts: list[Any] = list(values) if isinstance(values, Iterable) else [values]

@@ -16,6 +16,7 @@ from snip_jax.search.bench import BENCH, Bench, Manner
 from snip_jax.search.buffers import MAX_NODES, copy
 from snip_jax.search.fitting import fit
 from snip_jax.search.length import EXACT, describe
+from snip_jax.search.rules import obeys
 from snip_jax.search.terms import log_uniform
 
 # Sizes count a formula's products and exponents.
@@ -93,6 +94,9 @@ def offer(nodes: Nodes, bench: Bench, archive: Archive) -> tuple[float, float, b
     if size > SIZES or describe(nodes, signed)[1] > _FREEDOM * len(bench.sample.y):
         return math.inf, math.inf, False
     loss = fit(nodes, bench.sample, bench.work, _FIT_STEPS, manner.tolerance)
+    # What breaks the rules may yet lead somewhere, as free exponents do, but ends no episode.
+    if bench.inputs.rules.binding and not obeys(nodes, signed, bench.inputs.rules, math.inf):
+        return max(loss, 2 * EXACT), math.inf, False
     cost, log_loss = describe(nodes, signed)[0], math.log(max(loss, EXACT))
     score = log_loss + manner.price * cost
 

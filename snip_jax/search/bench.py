@@ -70,9 +70,8 @@ def make_bench(sample: Sample, inputs: Inputs, manner: Manner) -> Bench:
     """A bench for one sample."""
     rows = len(sample.y)
     work, tape = make_workspace(MAX_DRAFT, 3 * MAX_NODES, rows), make_tape(MAX_DRAFT, rows)
-    return Bench(
-        sample, inputs, manner, make_grammar(), work, tape, np.empty(rows), make_buffers(8)
-    )
+    grammar = make_grammar(tuple(inputs.rules.allowed.tolist()))
+    return Bench(sample, inputs, manner, grammar, work, tape, np.empty(rows), make_buffers(8))
 
 
 # Examples, for the signatures of kernels.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -100,11 +101,19 @@ def _with_value(formula: Formula, index: int, value: float, free: bool) -> Formu
     return Formula(nodes)
 
 
-def simplify_constants(formula: Formula, sample: Sample) -> Formula:
-    """Fix each constant that the data says is simple, refitting the others after each."""
+def simplify_constants(
+    formula: Formula, sample: Sample, accepts: Callable[[Formula], bool] = lambda _: True
+) -> Formula:
+    """A lifted formula with its brackets' scales taken out, and its constants snapped."""
     nodes = formula.nodes.copy()
     fix_scales(nodes)
-    formula, loss = fit_sample(Formula(nodes), sample)
+    return snap_constants(Formula(nodes), sample, accepts)
+
+
+def snap_constants(formula: Formula, sample: Sample, accepts: Callable[[Formula], bool]) -> Formula:
+    """Fix each constant that the data says is simple, where the caller `accepts` the result."""
+    nodes = formula.nodes
+    formula, loss = fit_sample(formula, sample)
     rows = len(sample.y) - len(formula.constants)
     if rows < 1 or not loss < math.inf or (len(formula) == 1 and loss > EXACT):
         return formula
@@ -118,7 +127,9 @@ def simplify_constants(formula: Formula, sample: Sample) -> Formula:
         value, cost, distance = nearest[index]
         if loss > EXACT and distance > 3 * math.exp(-cost - _EVIDENCE):  # too far for any error
             continue
-        trial, trial_loss = fit_sample(_with_value(formula, index, value, False), sample, steps=20)
+        if not accepts(trial := _with_value(formula, index, value, False)):
+            continue
+        trial, trial_loss = fit_sample(trial, sample, steps=20)
         chi_squared = rows * (max(trial_loss, EXACT) / max(loss, EXACT) - 1)
         if abs(chi_squared) < 1e-4 and distance > 1e3 * precision:  # others can stand in for it
             one = _with_value(formula, index, math.copysign(1.0, value), False)

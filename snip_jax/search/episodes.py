@@ -8,28 +8,37 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from snip_jax.formula.tree import NODE, Formula, constant, factor
 from snip_jax.search.archive import make_archive
-from snip_jax.search.bench import ROWS_A_NAT, Manner, make_bench
+from snip_jax.search.bench import ROWS_A_NAT, SHORTER, Manner, make_bench
 from snip_jax.search.buffers import MAX_NODES
 from snip_jax.search.evolution import evolve
 from snip_jax.search.exponents import Inputs
+from snip_jax.search.filling import Filling, restart
 from snip_jax.search.fitting import Sample
 from snip_jax.search.front import Front
-from snip_jax.search.length import EXACT, describe
+from snip_jax.search.groups import draw_groups
+from snip_jax.search.length import EXACT
 from snip_jax.search.lifting import lift
 from snip_jax.search.noise import Noise
 from snip_jax.search.problem import Candidate, Problem
 from snip_jax.search.pruning import prune
 from snip_jax.search.screening import choose_columns
-from snip_jax.search.targets import PLAIN, Target
+from snip_jax.search.substitution import substitute_products
+from snip_jax.search.targets import PLAIN, Target, draw_target
 
 # A formula within this factor of the front, before it is fitted to all rows, may yet join it.
 _WORTH_REFITTING = 2.0
+# The share of episodes that search dimensionless groups. The rest reach dimensional constants.
+_GROUPED = 0.5
+# The share that build on the best candidate: its other parts, or its view of which rows are wild.
+_FROM_BEST = 0.7
+# The share that first restart a template's named constants, so many times.
+_RESTARTED, _RESTARTS = 0.15, 20
 
 
 @dataclass(frozen=True)
@@ -74,20 +83,17 @@ def _power_law(sample: Sample, inputs: Inputs) -> Formula:
     return formula
 
 
-def run_episode(problem: Problem, episode: Episode, halt: np.ndarray) -> Outcome:
-    """Search until the budget is spent, a loss is small enough, or `halt[0]` is set."""
-    rng, signed = episode.rng, problem.inputs.signed
-    rows = rng.choice(len(problem.y), min(episode.rows, len(problem.y)), replace=False)
-    plain = problem.sample(episode.noise, rows)
-    sample = episode.target.restate(plain)
-    inputs = problem.inputs._replace(active=choose_columns(problem, episode.front, rng))
-
+def _explore(
+    sample: Sample, inputs: Inputs, episode: Episode, halt: np.ndarray
+) -> tuple[list[tuple[Formula, float]], int, np.ndarray]:
+    """Evolve on a sample: the best lifted formulas with losses, the fits, and seeds' scores."""
+    rows, sample = len(sample.y), episode.target.restate(sample)
     starts = [*episode.seeds] or [_power_law(sample, inputs)]
     starts.append(constant(1.0 / sample.weights.mean()))
-    seeds = [lift(each, signed).nodes for each in starts]
+    seeds = [lift(each, inputs.signed).nodes for each in starts]
     seeds = [each if len(each) <= MAX_NODES else each[:0] for each in seeds]
     # On a handful of rows a nat is worth more than any manner's price.
-    manner = episode.manner._replace(price=max(episode.manner.price, ROWS_A_NAT / len(rows)))
+    manner = episode.manner._replace(price=max(episode.manner.price, ROWS_A_NAT / rows))
     archive, scores = make_archive(), np.full(len(seeds), math.inf)
     fits = evolve(
         np.concatenate(seeds, dtype=NODE),
@@ -98,18 +104,100 @@ def run_episode(problem: Problem, episode: Episode, halt: np.ndarray) -> Outcome
         make_bench(sample, inputs, manner),
         archive,
         halt,
-        rng,
+        episode.rng,
         scores,
     )
+    # Under a limit on size, every small gain may be the last that fits within it.
+    kept = archive.front(0.0 if inputs.rules.binding else episode.manner.price)
+    found = [(lift(episode.target.back(each), inputs.signed), loss) for each, loss in kept]
+    return found, fits, scores
 
-    found = []
-    for kept, loss in archive.front(episode.manner.price):
-        formula = lift(episode.target.back(kept), signed)
+
+def _restated(episode: Episode, seeds: list[Formula], sample: Sample, inputs: Inputs) -> Episode:
+    """The episode for another table, to which its own target need not apply."""
+    target = PLAIN if episode.target is PLAIN else draw_target(sample.y, episode.rng, inputs.rules)
+    return replace(episode, seeds=seeds, target=target)
+
+
+def _worth_refitting(problem: Problem, front: Front, what: Formula | Filling) -> bool:
+    formula = what if isinstance(what, Formula) else what.formula
+    return problem.loss(formula) < _WORTH_REFITTING * front.loss_at(problem.describe(what)[0])
+
+
+def _search_formula(problem: Problem, episode: Episode, plain: Sample, halt: np.ndarray) -> Outcome:
+    """Search for the whole formula: in the columns, or in dimensionless groups of them."""
+    rng, signed, groups = episode.rng, problem.inputs.signed, None
+    inputs = problem.inputs._replace(active=choose_columns(problem, episode.front, rng))
+    if problem.knowledge.y_unit and episode.manner is not SHORTER and rng.random() < _GROUPED:
+        groups = draw_groups(problem, plain, inputs, rng)
+    if groups is None:
+        found, fits, scores = _explore(plain, inputs, episode, halt)
+    else:
+        seeds = [groups.inward(lift(each, signed)) for each in episode.seeds]
+        inner = _restated(episode, seeds, groups.sample, groups.inputs)
+        found, fits, scores = _explore(groups.sample, groups.inputs, inner, halt)
+        found = [(lift(groups.outward(each), signed), loss) for each, loss in found]
+
+    candidates = []
+    for formula, loss in found:
         if len(formula) > MAX_NODES:
             continue
         if loss <= EXACT:
-            formula = prune(formula, plain, inputs, len(rows))[0]
-        bar = _WORTH_REFITTING * episode.front.loss_at(describe(formula.nodes, signed)[0])
-        if loss <= EXACT or problem.loss(formula) < bar:
-            found.append(problem.fit(formula, episode.noise))
-    return Outcome(found, fits, scores)
+            formula = prune(formula, plain, inputs, len(plain.y))[0]
+            if given := problem.as_given(formula):  # the offset may cancel
+                given = prune(given, plain, inputs, len(plain.y))[0]
+                candidates.append(problem.fit(given, episode.noise))
+        if loss <= EXACT or _worth_refitting(problem, episode.front, formula):
+            candidates.append(problem.fit(formula, episode.noise))
+    return Outcome([each for each in candidates if problem.allows(each.formula)], fits, scores)
+
+
+def _search_part(problem: Problem, episode: Episode, plain: Sample, halt: np.ndarray) -> Outcome:
+    """Search for one free part of the template, and refit the whole around each that is found."""
+    rng, front = episode.rng, episode.front
+    fillings = [each.filling for each in front.candidates if each.filling]
+    base = fillings[rng.integers(len(fillings))]
+    if rng.random() < _FROM_BEST:
+        base = front.best.filling or base
+    if rng.random() < _RESTARTED:
+        base = restart(base, plain, _RESTARTS, rng)
+    index = int(rng.integers(len(base.parts)))
+    sample, columns = base.isolate(index, plain), problem.derived.arguments[index]
+    scores = np.full(len(episode.seeds) + 1, math.inf)
+    if not sample.weights.any():
+        return Outcome([], episode.budget, scores)
+
+    # A seed is a whole formula. It serves for the part with its other columns held still.
+    inputs = problem.inputs._replace(active=columns)
+    still = {
+        j: constant(math.exp(size)) for j, size in enumerate(inputs.centres) if j not in columns
+    }
+    known = {each.formula: each.parts[index] for each in fillings}
+    seeds = [
+        known.get(each) or substitute_products(lift(each, inputs.signed), still)
+        for each in episode.seeds
+    ]
+    found, fits, scores = _explore(sample, inputs, _restated(episode, seeds, sample, inputs), halt)
+
+    candidates = []
+    for part, _ in found:
+        if len(part) > MAX_NODES:
+            continue
+        filling, loss = base.with_part(index, part).fitted(plain, steps=40, tolerance=1e-2)
+        if loss <= EXACT or _worth_refitting(problem, front, filling):
+            candidate = problem.fit(filling, episode.noise)
+            if candidate.exact:
+                candidates.append(problem.pruned(candidate))
+            candidates.append(candidate)
+    kept = [c for c in candidates if c.filling and all(map(problem.allows, c.filling.parts))]
+    return Outcome(kept, fits, scores)
+
+
+def run_episode(problem: Problem, episode: Episode, halt: np.ndarray) -> Outcome:
+    """Search until the budget is spent, a loss is small enough, or `halt[0]` is set."""
+    rng, trusted = episode.rng, episode.front.best
+    if problem.knowledge.robust and rng.random() > _FROM_BEST:
+        trusted = episode.front.candidates[rng.integers(len(episode.front.candidates))]
+    plain = problem.sample(episode.noise, problem.draw_rows(episode.rows, trusted, rng))
+    search = _search_formula if problem.derived.template is None else _search_part
+    return search(problem, episode, plain, halt)

@@ -19,16 +19,17 @@ import numpy as np
 
 from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import Formula
+from snip_jax.knowledge import NOTHING, Knowledge
 from snip_jax.search.episodes import Episode, Outcome, run_episode
 from snip_jax.search.evolution import FITS_A_CHILD
 from snip_jax.search.finishing import finish
-from snip_jax.search.front import Front
 from snip_jax.search.lowering import lower
 from snip_jax.search.planning import plan_episode, plan_proposals
 from snip_jax.search.problem import Problem
 from snip_jax.search.proposals import Proposer
-from snip_jax.search.result import Entry, Stop, errors
+from snip_jax.search.result import Answer, Stop, errors
 from snip_jax.search.screening import MAX_ACTIVE
+from snip_jax.search.starts import first_front
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
@@ -50,11 +51,17 @@ class Exploration:
     """The state of the default search on one table."""
 
     def __init__(
-        self, X: np.ndarray, y: np.ndarray, seed: int, load_model: Callable[[], Model] | None
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        seed: int,
+        load_model: Callable[[], Model] | None,
+        knowledge: Knowledge = NOTHING,
     ):
         self._X, self._y, self._seed, self._load_model = X, y, seed, load_model
-        self._problem = Problem(X, y, np.random.default_rng(seed))
-        self._front = Front((self._problem.mean,))
+        rng = np.random.default_rng(seed)
+        self._problem = Problem(X, y, rng, knowledge)
+        self._front = first_front(self._problem, rng)
         self._proposer: Proposer | None = None
         self._shown = lru_cache(maxsize=1)(self._show)
         self._noisy = False
@@ -71,7 +78,7 @@ class Exploration:
             formula = lower(formula, problem.inputs.signed, problem.negated)
         return formula, r2
 
-    def finish(self, deadline: float) -> tuple[Entry, list[Entry]]:
+    def finish(self, deadline: float) -> Answer:
         """The chosen entry and the others."""
         return finish(self._problem, self._front, self._X, self._y, deadline)
 

@@ -20,6 +20,7 @@ from snip_jax.search.buffers import (
     is_odd,
     put_factor,
 )
+from snip_jax.search.rules import Rules, make_rules
 
 
 class Inputs(NamedTuple):
@@ -30,22 +31,25 @@ class Inputs(NamedTuple):
         signed: Whether a column has negative values.
         centres: The logarithm of a column's typical size.
         spreads: A column's standard deviation.
+        rules: What the user allows a formula to be.
     """
 
     active: Int[np.ndarray, " active"]
     signed: Bool[np.ndarray, " columns"]
     centres: Float[np.ndarray, " columns"]
     spreads: Float[np.ndarray, " columns"]
+    rules: Rules
 
 
-def describe_inputs(X: Float[np.ndarray, "rows columns"]) -> Inputs:
+def describe_inputs(X: Float[np.ndarray, "rows columns"], rules: Rules | None = None) -> Inputs:
     """The `Inputs` of a table, with every column active."""
     sizes = np.abs(X)
     typical = np.median(sizes, axis=0)
     typical = np.where(typical > 0, typical, sizes.max(axis=0))
     typical[typical == 0] = 1.0
     spreads = (X / typical).std(axis=0) * typical
-    return Inputs(np.arange(X.shape[1]), (X < 0).any(axis=0), np.log(typical), spreads)
+    signed = (X < 0).any(axis=0)
+    return Inputs(np.arange(X.shape[1]), signed, np.log(typical), spreads, rules or make_rules())
 
 
 INPUTS = describe_inputs(np.ones((1, 1)))  # an example, for the signatures of kernels

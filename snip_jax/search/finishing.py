@@ -5,21 +5,16 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from snip_jax.formula.evaluator import evaluate
-from snip_jax.formula.tree import constant
-from snip_jax.search.constants import simplify_constants
-from snip_jax.search.fitting import fit_sample, make_sample
 from snip_jax.search.front import Front
 from snip_jax.search.length import description_length
-from snip_jax.search.lowering import lower
-from snip_jax.search.polish import polish
 from snip_jax.search.problem import Candidate, Problem
-from snip_jax.search.result import Entry, score
+from snip_jax.search.result import Answer
+from snip_jax.search.writing import POLISHING_ROWS, Writer
 
-POLISHING_ROWS = 20_000
 MAX_FRONT = 10
 _ENTRY_SECONDS = 0.05  # about what tidying one formula takes
 # However alike neighbouring residuals are, they count as at least this many rows.
@@ -27,6 +22,7 @@ _FEWEST_ROWS = 25
 # Among so many formulas, one describes pure noise a little better than its mean does. A law must
 # win by more: so many nats, and a share of its own cost.
 _LUCK, _LUCK_A_NAT = 4.0, 0.3
+_LEAST_R2 = 1e-12  # the mean's is 0, but for rounding
 
 
 def reserve(rows: int) -> float:
@@ -48,54 +44,43 @@ def _ranking(problem: Problem, front: Front) -> Callable[[Candidate], float]:
     return lambda each: description_length(each.cost, each.freedom, each.loss**share, rows)
 
 
-def _entry(problem: Problem, candidate: Candidate, X: np.ndarray, y: np.ndarray) -> Entry:
-    formula = simplify_constants(candidate.formula, problem.reweighted(candidate))
-    try:
-        formula = lower(formula, problem.inputs.signed, problem.negated)
-    except ValueError:  # SymPy found it to be complex or infinite
-        return Entry(formula, 0, math.inf, -math.inf)
-    if not candidate.exact:
-        rows = np.linspace(0, len(y) - 1, min(len(y), POLISHING_ROWS)).astype(int)
-        used = list(formula.variables)
-        inputs = X[np.ix_(rows, used)]
-        formula = formula.on_columns(np.searchsorted(used, np.arange(X.shape[1])))
-        with np.errstate(all="ignore"):
-            weights = candidate.noise.weights(evaluate(formula, inputs))
-        formula = fit_sample(formula, make_sample(inputs, y[rows], weights), steps=10)[0]
-        formula = polish(formula, inputs, y[rows], weights, iterations=10).on_columns(used)
-    return score(formula, X, y)
-
-
 def _spread(candidates: list[Candidate], count: int) -> list[Candidate]:
     """Those that gain the most over their cheaper neighbour on the front, best first."""
     losses = np.log([1.0, *(max(each.loss, 1e-30) for each in candidates)])
     return [candidates[index] for index in np.argsort(np.diff(losses), kind="stable")[:count]]
 
 
-def finish(
-    problem: Problem, front: Front, X: np.ndarray, y: np.ndarray, deadline: float
-) -> tuple[Entry, list[Entry]]:
-    """The chosen entry, and as many others as there is time for before the deadline."""
-    size = float(np.abs(y).max()) or 1.0
-    chosen = mean = score(constant(float(np.mean(y / size)) * size), X, y)
-    rank = _ranking(problem, front)
-    ranked = sorted(front.candidates, key=rank)
-    for best in ranked:
-        best = min(best, problem.pruned(best), key=rank)
+def _choose(problem: Problem, front: Front, writer: Writer) -> tuple[Answer, Candidate]:
+    """The answer alone, and the candidate of the front that it stands for."""
+    rank, template = _ranking(problem, front), problem.derived.template
+    for candidate in sorted(front.candidates, key=rank):
+        best = min(candidate, problem.pruned(candidate), key=rank)
         gain = problem.mean.length - best.length
-        if not best.exact and gain < _LUCK + _LUCK_A_NAT * best.cost:
+        if not (template or best.exact) and gain < _LUCK + _LUCK_A_NAT * best.cost:
             break
-        entry = _entry(problem, best, X, y)
-        if entry.r2 > mean.r2 or (best.exact and entry.r2 == 1):
-            chosen = entry
-            break
+        answer = writer.answer(best)
+        if answer is None or not writer.is_short(answer.chosen):
+            continue
+        if answer.chosen.r2 > (-math.inf if template else _LEAST_R2):
+            return answer, candidate
+    # A template's plainest filling is the answer even if it is too long, as the user wrote it.
+    plainest = front.candidates[0]
+    return (template and writer.answer(plainest)) or writer.mean_answer(), plainest
 
-    others, slowest = [mean], 0.0
+
+def finish(problem: Problem, front: Front, X: np.ndarray, y: np.ndarray, deadline: float) -> Answer:
+    """The chosen entry, and as many others as there is time for before the deadline."""
+    writer = Writer(problem, X, y)
+    answer, source = _choose(problem, front, writer)
+    shares = writer.shares(answer.weights)
+    others, slowest = [] if problem.derived.template else [writer.mean(shares)], 0.0
     for candidate in _spread(list(front.candidates), MAX_FRONT):
         began = time.monotonic()
         if began + max(2 * slowest, _ENTRY_SECONDS) > deadline:
             break
-        if candidate is not ranked[0] and candidate.formula.variables:
-            others.append(_entry(problem, candidate, X, y))
+        if candidate is not source and candidate.formula.variables:
+            formula = writer.write(candidate)
+            if formula and writer.is_short(entry := writer.score(formula, shares)):
+                others.append(entry)
         slowest = max(slowest, time.monotonic() - began)
-    return chosen, others
+    return replace(answer, others=others)

@@ -94,6 +94,12 @@ def measure(nodes: Nodes, sample: Sample, work: Workspace) -> float:
     return loss if loss < math.inf else math.inf
 
 
+@inner
+def _are_tied(nodes: Nodes, first: int, later: int) -> bool:
+    """Whether a node is a later use of a template's named constant: see `Template`."""
+    return nodes[later].op == Op.CONSTANT and nodes[later].variable == nodes[first].variable
+
+
 @shared(NODES, SAMPLE, WORKSPACE, True)
 def linearise(nodes: Nodes, sample: Sample, work: Workspace, centred: bool) -> int:
     """After `measure`, fill a row of the Jacobian for each free number, and count them.
@@ -116,6 +122,10 @@ def linearise(nodes: Nodes, sample: Sample, work: Workspace, centred: bool) -> i
             slope = tape.slopes[index]
             for row in range(len(column)):
                 column[row] = slope[row]
+            for twin in range(index + 1, len(nodes) if node.variable else 0):
+                if _are_tied(nodes, index, twin):
+                    for row in range(len(column)):
+                        column[row] += tape.slopes[twin, row]
         else:
             slope, value = tape.slopes[first], tape.values[first]
             logs = sample.columns.logs[node.variable]
@@ -217,6 +227,10 @@ def _move(nodes: Nodes, vectors: np.ndarray, stepping: bool) -> None:
             elif shift != 0.0:
                 node.value *= math.exp(shift)
                 shift = 0.0
+            elif node.variable:
+                for twin in range(index + 1, len(nodes)):
+                    if _are_tied(nodes, index, twin):
+                        nodes[twin].value = node.value
             i += 1
 
 

@@ -21,6 +21,7 @@ from jaxtyping import Float, Int
 from snip_jax.formula.parser import parse
 from snip_jax.formula.tree import Nodes
 from snip_jax.kernels import inner
+from snip_jax.search.rules import calls_allowed
 
 Hole = enum.IntEnum("Hole", "U L R T K P A D S", start=0)
 
@@ -128,8 +129,8 @@ class Grammar(NamedTuple):
 
 
 @functools.cache
-def make_grammar() -> Grammar:
-    """Compile the templates."""
+def make_grammar(allowed: tuple[bool, ...]) -> Grammar:
+    """Compile the templates whose functions are allowed, by `Rules.allowed`."""
     atoms = {
         atom.format(argument): weight * share / sum(arguments.values())
         for atom, (weight, arguments) in _ATOMS.items()
@@ -138,8 +139,12 @@ def make_grammar() -> Grammar:
     terms = {f"P*({atom})": weight for atom, weight in atoms.items()}
     families = (_GROW, {"U*T": 3, "T": 2}, _WRAP, _JOIN, {"P": 1}, terms, atoms)
     names = [hole.name for hole in Hole]
-    templates = [parse(text, names).nodes for family in families for text in family]
-    shares = [np.cumsum(list(family.values())) for family in families]
+    templates, shares = [], []
+    for family in families:
+        parsed = [(parse(text, names), weight) for text, weight in family.items()]
+        kept = [pair for pair in parsed if calls_allowed(pair[0], np.array(allowed))]
+        templates += [formula.nodes for formula, _ in kept]
+        shares.append(np.cumsum([weight for _, weight in kept]))
     return Grammar(
         np.concatenate(templates, dtype=templates[0].dtype),
         np.cumsum([0, *map(len, templates)]),

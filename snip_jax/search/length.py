@@ -30,6 +30,9 @@ PARAMETER = 2.0
 _NATURAL = 2.5
 _COLUMN = 1.0
 _FREE_EXPONENT = 2.5
+# Laws seldom have steep powers: x**18 is mostly an exponential in disguise. A free exponent costs
+# more from the first size up, and a whole one from the second is a fitted number that was rounded.
+_STEEP, _ROUNDED = 4.0, 6.0
 # Outside a plain power law, a column seldom has a fractional power.
 _STRAY_ROOT = 2.0
 # An absolute value that a power of a signed column implies. A bare sign costs twice this.
@@ -83,7 +86,11 @@ def describe(nodes: Nodes, signed: Bool[np.ndarray, " columns"]) -> tuple[float,
         freedom += node.free - is_bracket(nodes, index)
         cost += column_cost if node.op == Op.FACTOR else _OPERATOR[node.op]
         if is_exponent(nodes, index):
-            cost += _FREE_EXPONENT if node.free else exponent_cost(node.value)
+            if node.free:
+                cost += _FREE_EXPONENT + 2.8 * math.log(max(abs(node.value) / _STEEP, 1.0))
+            else:
+                cost += exponent_cost(node.value)
+                freedom += abs(node.value) > _ROUNDED
             if node.op == Op.FACTOR and not (power_law or node.free or node.value % 1.0 == 0.0):
                 cost += _STRAY_ROOT
             if node.op == Op.CONSTANT and node.value == -1.0:

@@ -21,6 +21,8 @@ _TREND_BUDGET, _NETWORK_BUDGET = 300, 1500
 _ROUGH = 3e-3
 # The shares of episodes that start from the front, and that weigh the large rows more.
 _ELITE, _ABSOLUTE = 0.45, 0.35
+# The share that start from the user's guesses, whose constants may be far off: so many starts each.
+_GUESSED, _GUESS_TRIES = 0.15, 12
 
 
 def _luby(index: int) -> int:
@@ -45,6 +47,10 @@ def _trend_share(problem: Problem, front: Front, index: int, noisy: bool) -> flo
     return 0.3 if noisy else 0.03
 
 
+def _noise(problem: Problem, index: int) -> Noise:
+    return problem.noises[min(index, len(problem.noises) - 1)]  # error bars leave only one
+
+
 def _draw_sample(
     problem: Problem, front: Front, noisy: bool, rng: np.random.Generator
 ) -> tuple[int, Noise]:
@@ -54,7 +60,7 @@ def _draw_sample(
         rows = 3 * _MORE_ROWS
     if noisy and rng.random() < 0.8:
         return rows, front.best.noise
-    return rows, problem.noises[rng.integers(1, 3) if rng.random() < _ABSOLUTE else 0]
+    return rows, _noise(problem, int(rng.integers(1, 3)) if rng.random() < _ABSOLUTE else 0)
 
 
 def plan_proposals(
@@ -71,6 +77,10 @@ def plan_episode(
     if front.best.exact and index % 2:  # look for a shorter way to write it
         noise, seeds = problem.noises[0], [front.best.formula]
         return Episode(front, rng, SHORTER, _SHORTEST, _MORE_ROWS, noise, seeds, enough=-1.0)
+    if problem.guesses and (index == 0 or rng.random() < _GUESSED):
+        rows, noise = _draw_sample(problem, front, noisy, rng)
+        seeds = [problem.guesses[i] for i in rng.permutation(len(problem.guesses))]
+        return Episode(front, rng, LAW, _NETWORK_BUDGET, rows, noise, seeds, tries=_GUESS_TRIES)
     if rng.random() < _trend_share(problem, front, index, noisy):
         rows = min(int(_TREND_ROWS * rng.uniform(0.5, 1.5)) // 32 * 32, len(problem.y))
         seeds = _elites(front, rng.random() < 0.7, rng) if rng.random() < 0.85 else []
@@ -79,8 +89,9 @@ def plan_episode(
     budget = _SHORTEST * min(_luby(index), _LONGEST)
     rows, noise = _draw_sample(problem, front, noisy, rng)
     if index < 2:
-        return Episode(front, rng, LAW, budget, _MORE_ROWS, problem.noises[index])
+        return Episode(front, rng, LAW, budget, _MORE_ROWS, _noise(problem, index))
     if rng.random() < _ELITE:
         seeds = _elites(front, noisy or rng.random() < 0.45, rng)
         return Episode(front, rng, LAW, budget, rows, noise, seeds)
-    return Episode(front, rng, LAW, budget, rows, noise, target=draw_target(problem.y, rng))
+    target = draw_target(problem.y, rng, problem.inputs.rules)
+    return Episode(front, rng, LAW, budget, rows, noise, target=target)

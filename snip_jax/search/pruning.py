@@ -31,6 +31,7 @@ from snip_jax.search.fitting import (
 )
 from snip_jax.search.length import EXACT, describe, description_length
 from snip_jax.search.lifting import normalise
+from snip_jax.search.rules import obeys
 
 # An exponent is dropped, or rounded to a multiple of one of these.
 _GRIDS = (0.0, 1.0, 2.0, 12.0, 10.0)
@@ -159,6 +160,8 @@ def _prune(
         index += 1
         count = normalise(draft[:drafted], inputs.signed, trial) if drafted else 0
         if not 0 < count <= MAX_NODES:
+            continue
+        if inputs.rules.binding and not obeys(trial[:count], inputs.signed, inputs.rules, np.inf):
             continue
         cost, freedom = describe(trial[:count], inputs.signed)
         if description_length(cost - _SLACK, freedom, loss, rows) > length:

@@ -27,7 +27,10 @@ class Stop(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Entry:
-    """A formula of the front. `loss` is its mean squared error, `complexity` its SymPy nodes."""
+    """A formula of the front. `loss` is its mean squared error, `complexity` its SymPy nodes.
+
+    `loss` and `r2` weigh the rows as the user did, and leave out the answer's outliers.
+    """
 
     formula: Formula
     complexity: int
@@ -74,29 +77,51 @@ class Progress:
     seconds: float
 
 
-def errors(y: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
-    """The mean squared error and R². A constant target has R² 1 if it is matched, else 0."""
+@dataclass(frozen=True)
+class Answer:
+    """What a method ends with. `weights` and `named` are as in `Result`."""
+
+    chosen: Entry
+    others: Sequence[Entry]
+    weights: np.ndarray
+    named: Mapping[str, Named] = field(default_factory=dict)
+
+
+def errors(
+    y: np.ndarray, predicted: np.ndarray, shares: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The mean squared error and R². A constant target has R² 1 if it is matched, else 0.
+
+    `shares` weigh the rows' squares. A row whose share is 0 is left out.
+    """
+    if shares is not None:
+        y, predicted, shares = (each[shares > 0] for each in (y, predicted, shares))
     size = float(np.abs(y).max()) or 1.0
     with np.errstate(all="ignore"):
-        error, variance = float(np.mean(np.square((y - predicted) / size))), (y / size).var()
+        error = float(np.average(np.square((y - predicted) / size), weights=shares))
+        y = y / size
+        variance = np.average(np.square(y - np.average(y, weights=shares)), weights=shares)
     if not error < math.inf:
         return math.inf, -math.inf
     r2 = 1 - error / variance if variance > 1e-30 else float(error < 1e-24)
     return error * size * size, float(r2)
 
 
-def score(formula: Formula, X: np.ndarray, y: np.ndarray) -> Entry:
+def score(
+    formula: Formula, X: np.ndarray, y: np.ndarray, shares: np.ndarray | None = None
+) -> Entry:
     """A formula's entry. Its `r2` is minus infinity if it is undefined on any row."""
-    return Entry(formula, complexity(to_sympy(formula)), *errors(y, evaluate(formula, X)))
+    return Entry(formula, complexity(to_sympy(formula)), *errors(y, evaluate(formula, X), shares))
 
 
-def make_result(
-    chosen: Entry, others: Sequence[Entry], evaluations: int, stopped: Stop, weights: np.ndarray
-) -> Result:
+def make_result(answer: Answer, evaluations: int, stopped: Stop) -> Result:
     """The chosen entry, with the others that no simpler entry matches."""
     front: list[Entry] = []
-    rivals = [each for each in others if each.complexity != chosen.complexity]
+    chosen = answer.chosen
+    rivals = [each for each in answer.others if each.complexity != chosen.complexity]
     for each in sorted([chosen, *rivals], key=lambda each: (each.complexity, -each.r2)):
         if each is chosen or each.r2 > max((kept.r2 for kept in front), default=-math.inf):
             front.append(each)
-    return Result(tuple(front), front.index(chosen), evaluations, stopped, weights)
+    return Result(
+        tuple(front), front.index(chosen), evaluations, stopped, answer.weights, answer.named
+    )

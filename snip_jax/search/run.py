@@ -13,10 +13,11 @@ import numpy as np
 from jaxtyping import Float
 
 from snip_jax.formula.tree import Formula, constant
-from snip_jax.knowledge import Knowledge
+from snip_jax.knowledge import NOTHING, Knowledge
+from snip_jax.search.derived import Derived
 from snip_jax.search.exploration import Exploration
 from snip_jax.search.finishing import reserve
-from snip_jax.search.result import Entry, Progress, Result, Stop, make_result, score
+from snip_jax.search.result import Answer, Progress, Result, Stop, make_result, score
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
@@ -47,12 +48,13 @@ class _PaperMethod:
         self.evaluations = 0
 
     def best(self) -> tuple[Formula, float]:
-        chosen = self.finish(math.inf)[0]
+        chosen = self.finish(math.inf).chosen
         return chosen.formula, chosen.r2
 
-    def finish(self, deadline: float) -> tuple[Entry, list[Entry]]:
+    def finish(self, deadline: float) -> Answer:
         entries = list(self._by_size.values())
-        return max(entries, key=lambda each: (each.r2, -each.complexity)), entries
+        chosen = max(entries, key=lambda each: (each.r2, -each.complexity))
+        return Answer(chosen, entries, np.ones(len(self._y)))
 
     def steps(self, budget: float, threads: int) -> Generator[Stop | None]:
         from snip_jax.search.paper import paper_search  # It imports JAX
@@ -77,14 +79,19 @@ class Search:
         y: Float[np.ndarray, " rows"],
         settings: Settings,
         load_model: Callable[[], Model] | None = None,
-        knowledge: Knowledge = Knowledge(),  # noqa: B008
+        knowledge: Knowledge = NOTHING,
     ):
-        self._rows = len(y)
+        self._knowledge, self._derived = knowledge, Derived(knowledge, X.shape[1])
         self._started, self._settings = time.monotonic(), settings
         self._reserve = min(reserve(len(y)), _LARGEST_RESERVE * settings.max_time)
         self._method: Exploration | _PaperMethod
         if settings.method != "paper":
-            self._method = Exploration(X, y, settings.seed, load_model)
+            self._method = Exploration(X, y, settings.seed, load_model, knowledge)
+        elif knowledge.binds:
+            raise ValueError(
+                "The paper's method takes no operators, max_complexity, guesses, template, weights "
+                "or robust loss. Leave them out, or use the default method."
+            )
         elif load_model is None:
             raise ValueError("The paper's method needs a model.")
         else:
@@ -94,6 +101,9 @@ class Search:
     def run(self, on_progress: Callable[[Progress], None] | None = None) -> Result:
         """Search until a limit is reached or nothing is left to find."""
         settings, method = self._settings, self._method
+        if (template := self._knowledge.template) and not template.arguments:
+            self._stopped = Stop.FINISHED  # Its constants are fitted, and nothing else is unknown.
+            return self.result()
         due = _PROGRESS_SECONDS
         with closing(method.steps(settings.max_evaluations or math.inf, settings.threads)) as steps:
             for reason in steps:
@@ -103,12 +113,13 @@ class Search:
                     break
                 if on_progress and seconds >= due:
                     due = seconds + _PROGRESS_SECONDS
-                    on_progress(Progress(*method.best(), method.evaluations, seconds))
+                    formula, r2 = method.best()
+                    on_progress(
+                        Progress(self._derived.spell_out(formula), r2, method.evaluations, seconds)
+                    )
         return self.result()
 
     def result(self) -> Result:
         """The best front so far. It can be had after an exception in `run`, too."""
-        chosen, others = self._method.finish(self._started + self._settings.max_time)
-        return make_result(
-            chosen, others, self._method.evaluations, self._stopped, np.ones(self._rows)
-        )
+        answer = self._method.finish(self._started + self._settings.max_time)
+        return make_result(answer, self._method.evaluations, self._stopped)

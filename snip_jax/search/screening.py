@@ -10,6 +10,8 @@ from snip_jax.search.problem import Problem
 # An edit costs in proportion to the columns, and a dense product needs rows for each.
 MAX_ACTIVE = 10
 _BINS = 8
+# The share of episodes that see temperatures from absolute zero, and not as they were given.
+_ABSOLUTE = 0.6
 
 
 def relevance(X: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -28,14 +30,18 @@ def relevance(X: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def choose_columns(problem: Problem, front: Front, rng: np.random.Generator) -> np.ndarray:
     """The columns that a good formula reads, then those that bear on what it leaves over."""
-    active = problem.inputs.active
+    active, absolute = problem.inputs.active, problem.derived.absolute
+    if absolute:  # a temperature on two scales is nearly one column, so an episode sees one
+        is_first = len(front.candidates) == 1
+        hidden = absolute if rng.random() < _ABSOLUTE and not is_first else absolute.values()
+        shown = np.setdiff1d(active, list(hidden))
+        active = shown if len(shown) else active
     if len(active) <= MAX_ACTIVE:
         return active
     candidate = front.candidates[rng.integers(len(front.candidates))]
     candidate = front.best if rng.random() < 0.5 else candidate
     rows = rng.choice(len(problem.y), min(len(problem.y), 500), replace=False)
-    predicted = problem.predict(candidate.formula)
-    residual = (problem.y - predicted) * candidate.noise.weights(predicted)
+    residual = problem.residual(candidate)
     scores = relevance(problem.X[np.ix_(rows, active)], residual[rows])
     scores[np.isin(active, candidate.formula.variables)] += scores.max() * rng.uniform(0.5, 2)
     count = rng.integers(MAX_ACTIVE // 2, MAX_ACTIVE + 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -31,3 +32,19 @@ def abbreviate(formula: Formula, part: Formula, replacement: Formula) -> Formula
         pieces.append(replacement.nodes if found else formula.nodes[index : index + 1])
         index += len(wanted) if found else 1
     return Formula(np.concatenate(pieces, dtype=NODE))
+
+
+def substitute_products(formula: Formula, columns: Mapping[int, Formula]) -> Formula:
+    """A formula of factors with the product `columns[j]` for each column j. It needs lifting."""
+    nodes: list[tuple[int, bool, bool, int, float]] = []
+    for node in formula.nodes.tolist():
+        op, free, odd, column, exponent = node
+        if op != Op.FACTOR or column not in columns:
+            nodes.append(node)
+            continue
+        *factors, (*_, scale) = columns[column].nodes.tolist()
+        size = math.exp(min(exponent * math.log(abs(scale) or 1e-300), 700.0))
+        nodes.append((Op.MUL, False, False, 0, 0.0))
+        nodes += [(op, free, odd and own, j, exponent * power) for _, _, own, j, power in factors]
+        nodes.append((Op.CONSTANT, True, False, 0, math.copysign(size, scale) if odd else size))
+    return Formula(np.array(nodes, NODE))

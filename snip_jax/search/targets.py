@@ -10,9 +10,10 @@ from functools import partial
 import numpy as np
 
 from snip_jax.formula.operators import Op
-from snip_jax.formula.tree import Formula, apply, power
+from snip_jax.formula.tree import Formula, apply, power, variable
 from snip_jax.search.fitting import Sample
 from snip_jax.search.noise import normalised
+from snip_jax.search.rules import Rules, calls_allowed
 
 type Elementwise = Callable[[np.ndarray], np.ndarray]
 
@@ -79,9 +80,12 @@ TARGETS = (
 )
 
 
-def draw_target(y: np.ndarray, rng: np.random.Generator) -> Target:
-    """One of the targets that apply to y, by their weights."""
+def draw_target(y: np.ndarray, rng: np.random.Generator, rules: Rules) -> Target:
+    """One of the targets that apply to y and keep the rules, by their weights."""
     low, high = y.min(), y.max()
     targets = [each for each in TARGETS if each.low < low <= high - each.span <= high < each.high]
+    if rules.binding:
+        targets = [each for each in targets if calls_allowed(each.back(variable(0)), rules.allowed)]
+    targets = targets or [PLAIN]
     weights = np.cumsum([each.weight for each in targets])
     return targets[np.searchsorted(weights, rng.random() * weights[-1])]
