@@ -94,11 +94,11 @@ class Run:
         return f"{label}/{self.optimiser}_{self.seed}_{self.function}.json"
 
 
-_load = cache(snip_jax.load)
-
-
 class Solver:
     """Algorithm 1 in this process. The formula with the best training R² is its answer."""
+
+    def __init__(self) -> None:
+        self._load = cache(snip_jax.load)
 
     def solve(self, run: Run) -> results.Record:
         """The score on the test rows."""
@@ -111,7 +111,7 @@ class Solver:
             optimiser = Still
         elif run.optimiser != "GWO":
             optimiser = partial(Nevergrad, run.optimiser, run.iterations, run.function)
-        model, X, y, started = _load(run.model), problem.X, problem.y, time.monotonic()
+        model, X, y, started = self._load(run.model), problem.X, problem.y, time.monotonic()
         fitted = list(paper_search(model, X, y, [run.seed, run.function], settings, optimiser))
         best = max(fitted, key=lambda formula: errors(y, evaluate(formula, X))[1])
         effort = {"seconds": time.monotonic() - started, "evaluations": len(set(fitted))}
