@@ -28,7 +28,12 @@ TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, .xlsx or
 Decimal = Annotated[
     Literal[".", ","] | None, Option(help="The decimal mark, where the file leaves it open.")
 ]
-Sheet = Annotated[str | None, Option(help="The sheet of a workbook.  [default: the first]")]
+Sheet = Annotated[
+    str | None, Option(help="The sheet of a workbook.  [default: the first that fits]")
+]
+LawPath = Annotated[Path, Argument(metavar="LAW", help="What snip fit --out saved.")]
+Row = Annotated[int | None, Option(help="A row of the front.  [default: the chosen one]")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
 
 
 @contextmanager
@@ -52,12 +57,40 @@ def _check_output(path: Path | None, *others: Path | None) -> None:
         raise ValueError(f"Cannot write {path}: permission denied. Choose another place.")
 
 
+def _pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+    pairs = [text.rpartition("=") for text in texts or ()]
+    if not all(name.strip() for name, _, _ in pairs):
+        raise ValueError(f"Write {option} as a name, = and a value: {option} {example}")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _constants(texts: list[str] | None) -> dict[str, float]:
+    pairs = _pairs(texts, "--constant", "R=8.314")
+    try:
+        return {name: float(value) for name, value in pairs.items()}
+    except ValueError:
+        raise ValueError("Give each --constant a plain number: --constant R=8.314") from None
+
+
 @app.command()
 def fit(
     path: TablePath,
     target: Annotated[str | None, Option(help="The column to predict.  [required]")] = None,
     inputs: Annotated[list[str] | None, Option(help="Use only these columns: a,b,c.")] = None,
     ignore: Annotated[list[str] | None, Option(help="Leave out these columns: a,b,c.")] = None,
+    errors: Annotated[str | None, Option(help="The column of the target's error bars.")] = None,
+    weights: Annotated[str | None, Option(help="The column of the rows' weights.")] = None,
+    unit: Annotated[list[str] | None, Option(help="A column's unit: T=degC. Repeatable.")] = None,
+    operators: Annotated[str | None, Option(help="Use only these: '+,*,exp'.")] = None,
+    max_complexity: Annotated[int | None, Option(help="The largest size of a formula.")] = None,
+    guess: Annotated[list[str] | None, Option(help="A formula to start from. Repeatable.")] = None,
+    template: Annotated[str | None, Option(help="The answer's form: 'A*exp(-k*t)*f(c)'.")] = None,
+    constant: Annotated[
+        list[str] | None, Option(help="A known value in the template: R=8.314. Repeatable.")
+    ] = None,
+    loss: Annotated[
+        Literal["squared", "robust"], Option(help="robust sets outliers aside.")
+    ] = "squared",
     max_time: Annotated[float, Option(help="Seconds to search for, at most.")] = 10.0,
     max_evaluations: Annotated[int | None, Option(help="Candidates to fit, at most.")] = None,
     seed: Annotated[int, Option(help="Seeds the search.")] = 0,
@@ -68,74 +101,90 @@ def fit(
     n_jobs: Annotated[int, Option(help="Threads; -1 is one for each core.")] = -1,
     out: Annotated[Path | None, Option(help="Save the law here, for snip predict.")] = None,
     plot: Annotated[Path | None, Option(help="Draw the fit here: .png, .pdf or .svg.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object instead.")] = False,
+    as_json: AsJson = False,
     decimal: Decimal = None,
     sheet: Sheet = None,
 ) -> None:
     """Search for the formula that gives one column of a table from the others."""
     from snip_jax.law.discovery import Discovery, Options
-    from snip_jax.law.storage import save_law
-    from snip_jax.law.terminal import live_progress, print_front, print_json, say
-    from snip_jax.tables.naming import symbol_names
+    from snip_jax.law.observations import Observations
+    from snip_jax.law.storage import save_laws
+    from snip_jax.law.terminal import live_progress, print_law, say
     from snip_jax.tables.reading import read_table
-    from snip_jax.tables.selection import select
+    from snip_jax.tables.selection import find_column, select
 
     with _reporting_bad_input():
-        weights = None if model.lower() == "none" else model
-        options = Options(max_time, max_evaluations, seed, weights, method, n_jobs)
+        network = None if model.lower() == "none" else model
+        known = operators, max_complexity, guess, template, _constants(constant), loss
+        options = Options(max_time, max_evaluations, seed, network, method, n_jobs, *known)
         _check_output(out, path)
         _check_output(plot, path, out)
         if plot and plot.suffix.lower() not in PLOT_FORMATS:
             raise ValueError(f"Cannot draw {plot}: end its name in {' or '.join(PLOT_FORMATS)}.")
-        expected = [target] if target else []
-        data = select(
-            read_table(path, expected, decimal, sheet), target, inputs or (), ignore or ()
-        )
+        table = read_table(path, [target] if target else [], decimal, sheet)
+        data = select(table, target, inputs or (), ignore or (), errors, weights)
+        units = dict(data.units) | {
+            find_column(name, list(table.cells), "--unit"): None if text == "none" else text
+            for name, text in _pairs(unit, "--unit", "T=degC").items()
+        }
+        del table
         for note in data.notes:
             say(note)
-        started = time.monotonic()
-        discovery = Discovery(data.X, data.y, data.inputs, data.target, options, say, started)
+        rows = Observations(
+            data.X, data.y, data.inputs, data.target, data.weights, data.errors, units
+        )
+        discovery = Discovery(rows, options, say, time.monotonic())
         interrupted = False
         try:
-            with live_progress(symbol_names(data.inputs), max_time) as show:
-                discovery.run(show)
+            with live_progress(discovery.symbols, max_time) as on_progress:
+                discovery.run(on_progress)
         except KeyboardInterrupt:
             interrupted = True
         finally:
             if (law := discovery.law) is not None:
-                (print_json if as_json else print_front)(law, time.monotonic() - discovery.started)
+                print_law(law, time.monotonic() - discovery.started, as_json)
                 if out:
-                    save_law(law, out)
+                    save_laws([law], out)
         if law is not None and plot:
             from snip_jax.law.plot import plot_fit
 
-            plot_fit(law, data.X, data.y, plot)
+            plot_fit(law, data.X, data.y, data.errors).savefig(plot)
     if interrupted or law is None:
         say("Interrupted." if law is None else "Interrupted: this is the best formula so far.")
         raise typer.Exit(INTERRUPTED)
-    if not law.equation.formula.variables and data.y.min() < data.y.max():
-        say(f"Nothing was found: no formula explains {law.target!r} better than a constant does.")
+
+
+@app.command()
+def show(law_path: LawPath, row: Row = None, as_json: AsJson = False) -> None:
+    """Print a saved law again, or the same report on another row of its front."""
+    from snip_jax.law.storage import load_laws
+    from snip_jax.law.terminal import print_law
+
+    with _reporting_bad_input():
+        for law in load_laws(law_path):
+            print_law(law.choose(row), None, as_json)
 
 
 @app.command()
 def predict(
-    law_path: Annotated[Path, Argument(metavar="LAW", help="What snip fit --out saved.")],
+    law_path: LawPath,
     path: TablePath,
+    row: Row = None,
     out: Annotated[Path | None, Option(help="Write the CSV here, and print nothing.")] = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
 ) -> None:
     """Apply a saved law to a table: print its rows as CSV, with the prediction last."""
     from snip_jax.law.prediction import with_predictions
-    from snip_jax.law.storage import load_law
+    from snip_jax.law.storage import load_laws
     from snip_jax.tables.reading import read_table
 
     with _reporting_bad_input():
         _check_output(out, path, law_path)
-        law = load_law(law_path)
-        table = read_table(path, law.columns, decimal, sheet)
+        laws = [law.choose(row) for law in load_laws(law_path)]
+        table = read_table(path, laws[0].columns, decimal, sheet)
         with warnings.catch_warnings(record=True, action="always") as caught:
-            rows = with_predictions(law, table)
+            rows = with_predictions(laws, table)
         for note in [*table.notes, *(warning.message for warning in caught)]:
             print(note, file=sys.stderr)
         if out:

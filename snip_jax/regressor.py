@@ -5,47 +5,67 @@ from __future__ import annotations
 import os
 import sys
 import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import sympy
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from snip_jax.law.discovery import DEFAULT_MAX_TIME, Discovery, Options
+from snip_jax.law import report
+from snip_jax.law.discovery import DEFAULT_MAX_TIME, Discoveries, Options
+from snip_jax.law.equation import Constant, Verdict
 from snip_jax.law.fitted import Law
-from snip_jax.law.storage import load_law, save_law
+from snip_jax.law.functions import jax_function, numpy_function
+from snip_jax.law.observations import Observations
+from snip_jax.law.storage import load_laws, save_laws
 from snip_jax.model.weights import DEFAULT_NAME
+from snip_jax.tables import arrays
 
-_FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+type Index = int | Sequence[int | None] | None
+type Units = str | Sequence[str | None] | Mapping[str, str | None] | None
 
 
 class SNIPRegressor(RegressorMixin, BaseEstimator):
     """Finds a short formula that predicts y from the columns of X.
 
+    A method's `index` is a row of `equations_`, by default the chosen one. With several targets,
+    each result below is a list with one entry for each, and `index` may be such a list too.
+
     Args:
         max_time: The limit on the whole of `fit`, in seconds; None for no limit. The first fit
             after installing also compiles, which comes on top.
-        max_evaluations: The limit on the candidates fitted. Unless the clock ends the search
-            first, a seed gives one formula, on any number of threads.
+        max_evaluations: The limit on the candidates fitted for each target. Unless the clock ends
+            the search first, a seed gives one formula, on any number of threads.
         random_state: The seed, as in scikit-learn.
         model: The name of shipped weights, or the path of your own. None searches without a
             network.
         method: "default", or "paper" for Algorithm 1 of the SNIP paper.
         n_jobs: Threads; -1 is one for each core.
+        operators: The only operators to use, such as ["+", "*", "exp"].
+        max_complexity: The most nodes that a formula may have.
+        guesses: Formulas to start from, as text.
+        template: The form of the answer, such as "A*exp(-E/(R*T))*f(c)".
+        constants: The values of the template's names that are not to be fitted.
+        loss: "squared", or "robust" to set outliers aside.
+        warm_start: Whether `fit` goes on from the last front.
 
     Attributes:
-        law_: The front of formulas, with the names of the columns.
+        laws_: Each target's front of formulas, with the names of the columns.
         evaluations_: How many candidates were fitted.
     """
 
-    law_: Law
+    laws_: tuple[Law, ...]
 
     def __init__(
         self,
@@ -56,6 +76,13 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
         model: str | os.PathLike[str] | None = DEFAULT_NAME,
         method: str = "default",
         n_jobs: int | None = -1,
+        operators: str | Sequence[str] | None = None,
+        max_complexity: int | None = None,
+        guesses: str | Sequence[str] | None = None,
+        template: str | None = None,
+        constants: Mapping[str, float] | None = None,
+        loss: str = "squared",
+        warm_start: bool = False,
     ):
         self.max_time = max_time
         self.max_evaluations = max_evaluations
@@ -63,73 +90,188 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
         self.model = model
         self.method = method
         self.n_jobs = n_jobs
+        self.operators = operators
+        self.max_complexity = max_complexity
+        self.guesses = guesses
+        self.template = template
+        self.constants = constants
+        self.loss = loss
+        self.warm_start = warm_start
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Search. After Ctrl-C or an error, which are raised, the best formula so far is fitted."""
-        started = time.monotonic()
-        # A fit that fails must not leave the last table's law under this table's names.
-        self.__dict__.pop("law_", None)
-        options = Options(
-            self.max_time, self.max_evaluations, self._seed(), self.model, self.method, self.n_jobs
-        )
-        if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-            y = y.iloc[:, 0]
-        name = getattr(y, "name", None)
-        target = name if isinstance(name, str) else "y"
-        inputs = self._inputs(X, reset=True, ensure_min_samples=2)
-        if y is None:
-            raise ValueError("SNIPRegressor requires y to be passed, but the target y is None.")
-        values = column_or_1d(check_array(y, ensure_2d=False, input_name="y", **_FLOATS), warn=True)
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        y_err: ArrayLike | None = None,
+        X_units: Units = None,
+        y_units: Units = None,
+    ) -> Self:
+        """Search. After Ctrl-C or an error, which are raised, the best formula so far is fitted.
+
+        `y_err` holds the standard errors of y. Units default to those in the headers.
+        """
+        started, announce = time.monotonic(), partial(print, file=sys.stderr)
+        earlier = getattr(self, "laws_", ()) if self.warm_start else ()
+        if not earlier:
+            # A fit that fails must not leave the last table's law under this table's names.
+            self.__dict__.pop("laws_", None)
+        settings = self.get_params(deep=False)
+        del settings["random_state"], settings["warm_start"]
+        options = Options(seed=self._seed(), **settings)
+        inputs = self._inputs(X, reset=not earlier, ensure_min_samples=2)
+        values, targets = arrays.read_targets(y)
         check_consistent_length(inputs, values)
-        _require_finite(values[:, None], [target])
-        columns = getattr(self, "feature_names_in_", None)
-        announce = partial(print, file=sys.stderr)
-        discovery = Discovery(inputs, values, columns, target, options, announce, started)
+        if earlier and len(earlier) != len(targets):
+            raise ValueError(f"warm_start needs {len(earlier)} targets, as in the last fit.")
+        columns = tuple(getattr(self, "feature_names_in_", ())) or None
+        table = Observations(inputs, values[:, 0], columns, targets[0], sample_weight)
+        units = arrays.units_by_name(X_units, table.names, "X_units")
+        units |= arrays.units_by_name(y_units, targets, "y_units")
+        bars = arrays.error_bars(y_err, values.shape)
+        tables = [
+            replace(table, y=np.array(column), target=target, y_err=errors, units=units)
+            for column, target, errors in zip(values.T, targets, bars, strict=True)
+        ]
+        if self.template is None:
+            tables = [each.without_error_bars(announce) for each in tables]
+        discoveries = Discoveries(tables, options, announce, started, earlier)
         try:
-            discovery.run()
+            discoveries.run()
         finally:
-            if discovery.law is not None:
-                self.law_, self.evaluations_ = discovery.law, discovery.evaluations
+            if discoveries.laws:
+                self.laws_, self.evaluations_ = discoveries.laws, discoveries.evaluations
+        for law in self.laws_:
+            if law.equation.verdict is Verdict.NOTHING:
+                announce(f"{law.target}: {report.verdict_line(law)}")
         return self
 
-    def predict(self, X: ArrayLike) -> Float[np.ndarray, " rows"]:
-        """The chosen formula's values: NaN where it has none, with a warning that counts them."""
-        return self._law.predict(self._inputs(X, reset=False))
+    def predict(self, X: ArrayLike, index: Index = None) -> Float[np.ndarray, "rows *targets"]:
+        """The formula's values: NaN where it has none, with a warning that counts them."""
+        laws, inputs = self._laws(index), self._inputs(X, reset=False)
+        if len(laws) == 1:
+            return laws[0].predict(inputs)
+        return np.column_stack([law.predict(inputs) for law in laws])
 
-    def sympy(self, index: int | None = None) -> sympy.Expr:
-        """The chosen formula, or that row of `equations_`, with constants at full precision."""
-        return self._law.sympy(index)
-
-    def latex(self, index: int | None = None) -> str:
-        """The chosen formula, or that row of `equations_`, in LaTeX with rounded constants."""
-        return self._law.latex(index)
+    def choose(self, index: Index) -> Self:
+        """Make another row of `equations_` the answer, for every method and for `save`."""
+        self.laws_ = self._laws(index)
+        return self
 
     @property
-    def equations_(self) -> pd.DataFrame:
-        """The front, smallest first: formula, complexity, loss, r2 and chosen."""
-        return pd.DataFrame(self._law.records())
+    def law_(self) -> Any:
+        """The `Law`, which holds everything that was found."""
+        return self._each(lambda law: law)
+
+    @property
+    def equations_(self) -> Any:
+        """The front as a DataFrame, smallest first: formula, complexity, loss, r2 and chosen."""
+        return self._each(lambda law: pd.DataFrame(law.records()))
+
+    @property
+    def rivals_(self) -> Any:
+        """The rows of `equations_` that the data cannot tell from the chosen one."""
+        return self._each(lambda law: pd.DataFrame(law.records()).iloc[list(law.rivals)])
+
+    @property
+    def constants_(self) -> Any:
+        """The fitted constants by name: value, standard error, 95% interval and unit."""
+        columns = list(Constant.__dataclass_fields__)
+        return self._each(
+            lambda law: pd.DataFrame(law.equation.constants, columns=columns).set_index("name")
+        )
+
+    @property
+    def verdict_(self) -> Any:
+        """One of "exact", "fits to the noise", "approximation" and "nothing found"."""
+        return self._each(lambda law: law.equation.verdict.value)
+
+    def summary(self, index: Index = None) -> str:
+        """The formula and how far to believe it, as `snip fit` prints them."""
+        return "\n\n".join(map(report.summary, self._laws(index)))
+
+    def sympy(self, index: Index = None, *, free: bool = False) -> Any:
+        """The formula with its constants at full precision, or if `free` with their names."""
+        return self._each(partial(Law.sympy, free=free), index)
+
+    def latex(self, index: Index = None, *, free: bool = False) -> Any:
+        """The formula in LaTeX, with its constants rounded, or if `free` with their names."""
+        return self._each(partial(Law.latex, free=free), index)
+
+    def latex_table(self) -> Any:
+        """The front as a LaTeX table."""
+        return self._each(report.latex_table)
+
+    def numpy(self, index: Index = None) -> Any:
+        """A function `f(X)`. `f(X, constants)` takes other values, in the order of `constants_`."""
+        return self._each(numpy_function, index)
+
+    def jax(self, index: Index = None) -> Any:
+        """The function of `numpy`, in JAX."""
+        return self._each(jax_function, index)
+
+    def plot(self, X: ArrayLike, y: ArrayLike, y_err: ArrayLike | None = None) -> Any:
+        """A Matplotlib figure of the fit to these rows, its residuals, and the front."""
+        from matplotlib import pyplot
+
+        from snip_jax.law.plot import plot_fit
+
+        laws, inputs = self._laws(), self._inputs(X, reset=False)
+        values = arrays.read_targets(y)[0]
+        if values.shape != (len(inputs), len(laws)):
+            raise ValueError(f"y must have {len(inputs):,} rows and {len(laws)} columns.")
+        figures: list[Figure] = []
+        for law, column, bars in zip(
+            laws, values.T, arrays.error_bars(y_err, values.shape), strict=True
+        ):
+            errors = None if bars is None else np.broadcast_to(bars, column.shape)
+            figures.append(plot_fit(law, inputs, column, errors, pyplot.figure))
+        return figures if len(figures) > 1 else figures[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the front as JSON, which `load` and `snip predict` read without any weights."""
-        save_law(self._law, path)
+        save_laws(self._laws(), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A fitted estimator, with default settings, from `save` or `snip fit --out`."""
         estimator = cls()
-        estimator.law_ = law = load_law(path)
-        estimator.n_features_in_ = len(law.columns)
-        if law.named:
-            estimator.feature_names_in_ = np.array(law.columns, dtype=object)
+        estimator.laws_ = laws = load_laws(path)
+        estimator.n_features_in_ = len(laws[0].columns)
+        if laws[0].named:
+            estimator.feature_names_in_ = np.array(laws[0].columns, dtype=object)
         return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "law_")
+        return hasattr(self, "laws_")
 
-    @property
-    def _law(self) -> Law:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _repr_html_(self) -> str | None:
+        return self._repr_mimebundle_().get("text/html")
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = dict(super()._repr_mimebundle_(**options))
+        if self.__sklearn_is_fitted__():
+            bundle["text/html"] = "".join(map(report.as_html, self.laws_))
+        return bundle
+
+    def _laws(self, index: Index = None) -> tuple[Law, ...]:
         check_is_fitted(self)
-        return self.law_
+        rows: Any = index if np.ndim(index) else [index] * len(self.laws_)  # type: ignore[arg-type]
+        if len(rows) != len(self.laws_):
+            raise ValueError(
+                f"index must be one row, or one for each of {len(self.laws_)} targets."
+            )
+        return tuple(law.choose(row) for law, row in zip(self.laws_, rows, strict=True))
+
+    def _each(self, export: Callable[[Law], Any], index: Index = None) -> Any:
+        results = list(map(export, self._laws(index)))
+        return results if len(results) > 1 else results[0]
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
@@ -137,24 +279,7 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _inputs(self, X: Any, **checks: Any) -> Float[np.ndarray, "rows columns"]:
-        if isinstance(X, pd.DataFrame):
-            for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-                if (
-                    column.dtype.kind in "mM"
-                    or pd.to_numeric(column, "coerce").count() < column.count()
-                ):
-                    raise ValueError(f"Column {name!r} is not all numbers: convert it or drop it.")
-        inputs = validate_data(self, X, **_FLOATS, **checks)
-        names = getattr(self, "feature_names_in_", range(inputs.shape[1]))
-        _require_finite(inputs, names)
+        arrays.require_numbers(X)
+        inputs = validate_data(self, X, **arrays.FLOATS, **checks)
+        arrays.require_finite(inputs, getattr(self, "feature_names_in_", range(inputs.shape[1])))
         return inputs
-
-
-def _require_finite(values: Float[np.ndarray, "rows columns"], names: Any) -> None:
-    if not (finite := np.isfinite(values)).all():
-        row, column = np.unravel_index(finite.argmin(), finite.shape)
-        value = "NaN" if np.isnan(values[row, column]) else "infinity"
-        raise ValueError(
-            f"Column {names[column]!r} holds {value} in row {row} (counting from 0). Drop or fill "
-            f"the rows that are not finite: there are {(~finite.all(axis=1)).sum():,}."
-        )

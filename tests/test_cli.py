@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -59,6 +60,11 @@ def test_predict_matches_columns_by_name_and_writes_inert_cells(table, tmp_path)
     assert (rows["site"][0], rows["N"][0]) == ("'=1+1", -1)
     assert result.stderr == "The formula has no value on 1 of 30 rows.\n"
 
+    (tmp_path / "new.csv").write_text("N,L [m]\n5,5\n5,500\n")
+    assert "1 of 2 rows are outside the range" in snip("predict", "law.json", "new.csv").stderr
+    (tmp_path / "new.csv").write_text("N,L [m]\n5,5 cm\n5,500 cm\n")
+    assert "in m, not in cm" in snip("predict", "law.json", "new.csv").stderr
+
     table[["N"]].to_csv("new.csv", index=False)
     result = snip("predict", "law.json", "new.csv")
     assert result.exit_code == 2
@@ -67,7 +73,48 @@ def test_predict_matches_columns_by_name_and_writes_inert_cells(table, tmp_path)
 
 def test_noise_is_said_to_hold_nothing(table):
     table.assign(period=np.random.default_rng(1).normal(5, 1, 30)).to_csv("table.csv")
-    assert "Nothing was found" in snip(*FIT).stderr
+    assert "Nothing was found" in snip(*FIT).stdout
+    result = snip(*FIT, "--json")
+    assert "Nothing was found" in result.stderr
+    assert json.loads(result.stdout)["verdict"] == "nothing found"
+
+
+@pytest.fixture
+def line(tmp_path):
+    rng = np.random.default_rng(0)
+    time, bars = np.linspace(1, 10, 30), rng.uniform(0.1, 0.3, 30)
+    period = 3.37 * time + 12.6 + rng.normal(0, bars)
+    frame = pd.DataFrame({"t [s]": time, "period [m]": period, "sd [cm]": 100 * bars})
+    frame.to_csv("table.csv", index=False)
+    return time, period, bars
+
+
+def test_error_bars_give_chi_squared_and_constants_have_units(line):
+    time, period, bars = line
+    assert "--errors COLUMN" in snip(*FIT).stderr
+    report = json.loads(snip(*FIT, "--errors", "sd", "--json").stdout)
+    fitted, covariance = np.polyfit(time, period, 1, w=1 / bars, cov="unscaled")
+    by_unit = {each["unit"]: each for each in report["constants"]}
+    for unit, value, variance in zip(["m/s", "m"], fitted, np.diag(covariance), strict=True):
+        assert by_unit[unit]["value"] == pytest.approx(value, abs=0.05 * variance**0.5)
+        assert by_unit[unit]["error"] == pytest.approx(variance**0.5, rel=1e-5)
+    misses = (period - np.polyval(fitted, time)) / bars
+    assert report["chi_squared"] == pytest.approx(misses @ misses, rel=1e-3)
+    assert (report["verdict"], report["ranges"]) == ("fits to the noise", {"t [s]": [1, 10]})
+
+
+def test_a_unit_option_overrides_the_header(line):
+    report = json.loads(snip(*FIT, "--unit", "t=h", "--unit", "period=none", "--json").stdout)
+    assert report["units"] == {"t [s]": "h"}
+
+
+def test_show_and_predict_take_another_row(line):
+    first = snip(*FIT, "--errors", "sd", "--out", "law.json", "--plot", "fit.svg").stdout
+    assert snip("show", "law.json").stdout == re.sub(r", in [\d.]+ s", "", first)
+    mean = json.loads(snip("show", "law.json", "--row", "0", "--json").stdout)
+    assert (mean["complexity"], mean["verdict"]) == (1, "approximation")
+    rows = pd.read_csv(io.StringIO(snip("predict", "law.json", "table.csv", "--row", "0").stdout))
+    np.testing.assert_allclose(rows["predicted period [m]"], float(mean["formula"]))
 
 
 def test_ctrl_c_prints_and_saves_the_best_so_far(table, monkeypatch, tmp_path):
@@ -81,7 +128,7 @@ def test_ctrl_c_prints_and_saves_the_best_so_far(table, monkeypatch, tmp_path):
     result = snip(*FIT, "--out", "law.json")
     assert result.exit_code == 130
     assert "\nperiod = " in result.stdout
-    assert json.loads((tmp_path / "law.json").read_text())["front"]
+    assert json.loads((tmp_path / "law.json").read_text())["laws"]
 
 
 @pytest.mark.parametrize(
@@ -95,6 +142,12 @@ def test_ctrl_c_prints_and_saves_the_best_so_far(table, monkeypatch, tmp_path):
         ([*FIT, "--out", "table.csv"], "would overwrite"),
         ([*FIT, "--out", "nowhere/law.json"], "a folder that exists"),
         ([*FIT, "--plot", "fit.doc"], ".png or .pdf or .svg"),
+        ([*FIT, "--unit", "m"], "a name, = and a value"),
+        ([*FIT, "--ignore", "site", "--unit", "N=wombat"], "Cannot read the unit 'wombat'"),
+        ([*FIT, "--constant", "R=big"], "a plain number"),
+        ([*FIT, "--errors", "period"], "no other use"),
+        ([*FIT, "--ignore", "site", "--guess", "L*mass"], "Unknown name 'mass'"),
+        ([*FIT, "--ignore", "site", "--operators", "erf"], "Unknown operator 'erf'"),
         (["predict", "words.csv", "table.csv"], "not a law"),
     ],
 )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from matplotlib import pyplot
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -87,6 +88,60 @@ def test_scikit_learns_own_checks():
     results = check_estimator(quick(max_evaluations=300), on_skip=None, on_fail=None)
     assert results
     assert not [each for each in results if each["status"] == "failed"]
+
+
+def test_several_targets(tmp_path):
+    targets = pd.DataFrame({"work": Y, "ratio": X[:, 0] / X[:, 1]})
+    quick().fit(FRAME, targets).save(tmp_path / "law.json")
+    estimator = SNIPRegressor.load(tmp_path / "law.json")
+    np.testing.assert_allclose(estimator.predict(FRAME), targets, rtol=1e-9)
+    assert estimator.sympy()[1] == sympy.Symbol("mass") / sympy.Symbol("E")
+    assert np.ptp(estimator.predict(FRAME, index=[None, 0]), axis=0).tolist()[1] == 0
+
+
+def test_choosing_a_row_changes_every_export(fitted):
+    estimator = pickle.loads(pickle.dumps(fitted)).choose(0)
+    assert estimator.equations_["chosen"][0]
+    assert estimator.sympy() == fitted.sympy(0)
+    assert (estimator.verdict_, fitted.verdict_) == ("approximation", "exact")
+    np.testing.assert_allclose(estimator.predict(FRAME), Y.mean())
+    with pytest.raises(ValueError, match="has rows 0 to"):
+        estimator.choose(99)
+
+
+def test_weights_are_copies_and_the_order_of_rows_is_nothing():
+    rng = np.random.default_rng(2)
+    noisy, counts = Y * rng.normal(1, 0.05, len(Y)), rng.integers(0, 4, len(Y))
+    weighted = quick().fit(X[::-1], noisy[::-1], sample_weight=counts[::-1])
+    copied = quick().fit(X.repeat(counts, axis=0), noisy.repeat(counts))
+    np.testing.assert_allclose(weighted.predict(X), copied.predict(X), rtol=1e-6)
+    misses = (copied.predict(X) - noisy).repeat(counts)
+    assert copied.law_.equation.loss == pytest.approx(np.mean(misses**2))
+
+
+def test_a_column_of_error_bars_is_no_input(capsys):
+    work = pd.Series(Y * np.random.default_rng(3).normal(1, 0.05, len(Y)), name="work")
+    estimator = quick().fit(FRAME.assign(work_err=0.05 * work), work)
+    assert "work_err" not in str(estimator.equations_["formula"].tolist())
+    assert "Left out the column 'work_err'" in capsys.readouterr().err
+
+
+def test_units_come_from_arguments_or_headers():
+    for units in (["kg", "m"], {"E": "m"}):
+        estimator = quick().fit(FRAME, Y * 1.01234, X_units=units, y_units="J")
+        assert estimator.constants_["unit"].tolist() == ["J/kg/m^2"]
+
+
+def test_the_plot_shows_the_rows_and_the_formula(fitted):
+    figure = fitted.plot(FRAME, Y, y_err=0.1)
+    np.testing.assert_array_equal(figure.axes[0].lines[0].get_ydata(), Y)
+    np.testing.assert_allclose(figure.axes[1].lines[0].get_ydata(), 0, atol=1e-6)
+    pyplot.close(figure)
+
+
+def test_a_notebook_shows_the_law_once_there_is_one(fitted):
+    assert "Exact: it matches" in fitted._repr_mimebundle_()["text/html"]
+    assert "SNIPRegressor" in quick()._repr_html_()
 
 
 def test_values_that_are_not_finite_are_named():

@@ -1,6 +1,7 @@
 """Text to formulas. The text is read as a syntax tree and never run."""
 
 import ast
+import keyword
 import math
 import re
 import warnings
@@ -18,8 +19,10 @@ _FUNCTIONS = {
     for row in OPERATORS
     if isinstance(row.symbolic, str)
     for name in (row.name, row.symbolic)
-}
-_CONSTANTS = {"pi": math.pi, "E": math.e}
+} | {"ln": Op.LOG}
+_SIGNS = str.maketrans({"^": "**", "²": "**2", "³": "**3", "×": "*", "·": "*", "−": "-", "\n": " "})
+_KEYWORD = re.compile(rf"\b({'|'.join(keyword.kwlist)})\b")
+_CONSTANTS = {"pi": math.pi, "π": math.pi, "E": math.e}
 _TOO_DEEP = f"The formula is nested more than {MAX_DEPTH} deep."
 
 
@@ -32,9 +35,10 @@ def parse(text: str, names: Sequence[str] | None = None) -> Formula:
         raise ValueError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
     try:
         with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            tree = ast.parse(text.strip().replace("^", "**"), mode="eval")
+            tree = ast.parse(_KEYWORD.sub(r"\1_", text.translate(_SIGNS).strip()), mode="eval")
     except SyntaxError as error:
-        raise ValueError(f"Cannot read the formula {text[:80]!r}: {error.msg}.") from None
+        cure = "Write every product with *, as in 2*x*exp(-x/3)."
+        raise ValueError(f"Cannot read the formula {text[:80]!r}: {error.msg}. {cure}") from None
     except (RecursionError, MemoryError):
         raise ValueError(_TOO_DEEP) from None
     return _build(tree.body, names, 0)
@@ -59,15 +63,20 @@ def _build(node: ast.expr, names: Sequence[str] | None, depth: int) -> Formula:
             return _combine(_BINARY[type(op)], *operands)
         case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
             return apply(_FUNCTIONS[name], _build(argument, names, depth + 1))
+        case ast.Call(func=ast.Name(id="log10"), args=[argument], keywords=[]):
+            logarithm = apply(Op.LOG, _build(argument, names, depth + 2))
+            return apply(Op.DIV, logarithm, constant(math.log(10), free=False))
         case ast.Call(func=ast.Name(id=name)):
-            known = ", ".join(sorted(_FUNCTIONS, key=str.lower))
+            known = ", ".join(sorted([*_FUNCTIONS, "log10"], key=str.lower))
             raise ValueError(f"Cannot read {name}(...): the functions of one operand are {known}.")
     raise ValueError("A formula may hold only numbers, variables, + - * / ** and functions.")
 
 
 def _named(name: str, names: Sequence[str] | None) -> Formula:
-    if names is not None and name in names:
-        return variable(names.index(name))
+    # Printed formulas write `lambda` and `E` as `lambda_` and `E_`.
+    for spelling in (name, name.removesuffix("_")):
+        if names is not None and spelling in names:
+            return variable(names.index(spelling))
     if names is None and re.fullmatch(r"x(0|[1-9][0-9]{0,5})", name):
         return variable(int(name[1:]))
     if name in _CONSTANTS:

@@ -5,21 +5,28 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count, zip_longest
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 import numba
 import numpy as np
-from jaxtyping import Float
 
-from snip_jax.law.fitted import Equation, Law, digits_needed
+from snip_jax.formula.evaluator import evaluate
+from snip_jax.knowledge import read_knowledge
+from snip_jax.law.appraisal import Appraisal, reserve
+from snip_jax.law.fitted import Law
+from snip_jax.law.observations import Observations, Rows, distinct_rows
 from snip_jax.model.weights import Weights, read_weights
-from snip_jax.search.result import Progress
+from snip_jax.search.result import Entry, Progress, Result, errors
 from snip_jax.search.run import Search, Settings
 from snip_jax.search.warmup import compile_search, is_compiled
+from snip_jax.tables.naming import symbol_names
+from snip_jax.tables.reading import MAX_COLUMNS
+from snip_jax.units import constant_units
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
@@ -27,8 +34,8 @@ if TYPE_CHECKING:
 DEFAULT_MAX_TIME = 10.0
 METHODS = ("default", "paper")
 COMPILING = "Compiling the search for this processor. This happens once, on top of the time limit."
-# Enough rows to see what rounding a constant does.
-ROUNDING_ROWS = 200
+# Appraising the front may take this share of a short time limit.
+_LARGEST_RESERVE = 0.15
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,13 @@ class Options:
     model: str | os.PathLike[str] | None
     method: str
     n_jobs: int | None
+    # `read_knowledge` checks these.
+    operators: str | Sequence[str] | None = None
+    max_complexity: int | None = None
+    guesses: str | Sequence[str] | None = None
+    template: str | None = None
+    constants: Mapping[str, float] | None = None
+    loss: str = "squared"
 
     def __post_init__(self) -> None:
         def require(name: str, condition: bool, rule: str) -> None:
@@ -76,21 +90,50 @@ def _load_model(weights: Weights) -> Model:
 
 
 class Discovery:
-    """One search of one table. Making it verifies the model and compiles, if that is needed.
+    """One search of one table. Making it checks the options and compiles, if that is needed.
 
-    `started` is when the caller's share of `max_time` began, by `time.monotonic`.
+    `started` is when the caller's share of `max_time` began, by `time.monotonic`. The search goes
+    on from the front of `earlier`.
     """
 
     def __init__(
         self,
-        X: Float[np.ndarray, "rows columns"],
-        y: Float[np.ndarray, " rows"],
-        columns: Sequence[str] | None,
-        target: str,
+        data: Observations,
         options: Options,
         announce: Callable[[str], object],
         started: float,
+        earlier: Law | None = None,
     ):
+        if data.X.shape[1] > MAX_COLUMNS:
+            raise ValueError(f"There are over {MAX_COLUMNS:,} columns. Keep those that may matter.")
+        self._data, self.symbols = data, symbol_names(data.names)
+        self._x_units, self._y_unit = list(map(data.unit, data.names)), data.unit(data.target)
+        knowledge = read_knowledge(
+            self.symbols,
+            operators=options.operators,
+            max_complexity=options.max_complexity,
+            guesses=options.guesses,
+            template=options.template,
+            constants=options.constants,
+            loss=options.loss,
+            x_units=self._x_units if set(self._x_units) != {None} else None,
+            y_units=self._y_unit,
+            sample_weight=data.sample_weight,
+            y_err=data.y_err,
+            warm=[row.formula for row in earlier.front] if earlier else (),
+        )
+        given = np.ones(1) if knowledge.weights is None else knowledge.weights
+        if len(given) not in (1, len(data.y)):
+            raise ValueError(
+                f"There are {len(given):,} weights or error bars for {len(data.y):,} rows. "
+                "Give one for each row."
+            )
+        given = np.broadcast_to(given, data.y.shape)
+        self._fitted = given > 0
+        self._rows = rows = distinct_rows(Rows(data.X, data.y, given))
+        is_weighted = knowledge.error_bars or np.ptp(rows.weights) > 0
+        knowledge = replace(knowledge, weights=np.array(rows.weights) if is_weighted else None)
+
         weights = None if options.model is None else read_weights(options.model)
         load_model = None if weights is None else partial(_load_model, weights)
         if not is_compiled(weights):
@@ -99,19 +142,15 @@ class Discovery:
             compile_search(weights, load_model)
             started += time.monotonic()
         self.started = started
-        self._sample = X[:: math.ceil(len(X) / ROUNDING_ROWS)]
-        names = [f"x{i}" for i in range(X.shape[1])] if columns is None else columns
-        self._law = partial(
-            Law, columns=tuple(names), named=columns is not None, target=target, rows=len(y)
-        )
+        left = max(0.0, (options.max_time or math.inf) - (time.monotonic() - started))
         settings = Settings(
-            max_time=max(0.0, (options.max_time or math.inf) - (time.monotonic() - started)),
+            max_time=max(left - reserve(len(data.y)), (1 - _LARGEST_RESERVE) * left),
             max_evaluations=options.max_evaluations,
             seed=options.seed,
             threads=options.threads,
             method=options.method,
         )
-        self._search = Search(X, y, settings, load_model)
+        self._search = Search(rows.X, rows.y, settings, load_model, knowledge)
         self.law: Law | None = None
         self.evaluations = 0
 
@@ -123,14 +162,102 @@ class Discovery:
         finally:
             result = result or self._search.result()
             self.evaluations = result.evaluations
-            front = tuple(
-                Equation(
-                    entry.formula,
-                    int(entry.complexity),
-                    float(entry.loss),
-                    float(entry.r2),
-                    digits_needed(entry.formula, self._sample),
-                )
-                for entry in result.front
+            with np.errstate(all="ignore"):
+                self.law = self._law(result)
+
+    def _law(self, result: Result) -> Law:
+        data, rows, answer = self._data, self._rows, result.front[result.chosen]
+        has_bars = data.y_err is not None
+        weights = rows.weights * (result.weights > 0) if has_bars else result.weights
+        appraisal = Appraisal(
+            rows.X, rows.y, weights, has_bars, answer.formula
+        )
+        named = {each.index: name for name, each in result.named.items()}
+        front = tuple(
+            appraisal.equation(
+                self._scored(entry),
+                self._constant_names(entry, named if entry is answer else {}),
+                constant_units(entry.formula, self._x_units, self._y_unit),
             )
-            self.law = self._law(front, int(result.chosen))
+            for entry in result.front
+        )
+        used = sorted({j for row in front for j in row.formula.variables})
+        units = zip([*data.names, data.target], [*self._x_units, self._y_unit], strict=True)
+        return Law(
+            front,
+            int(result.chosen),
+            data.names,
+            named=data.columns is not None,
+            target=data.target,
+            rows=int(self._fitted.sum()),
+            outliers=int((result.weights == 0).sum()),
+            ranges={
+                data.names[j]: (float(rows.X[:, j].min()), float(rows.X[:, j].max())) for j in used
+            },
+            units={name: unit for name, unit in units if unit is not None},
+            given={name: float(c.value) for name, c in result.named.items() if c.index is None},
+        )
+
+    def _scored(self, entry: Entry) -> Entry:
+        """The entry as `predict` would score it, with each copy of a row counted."""
+        if len(self._rows.y) == self._fitted.sum():
+            return entry
+        X, y = self._data.X[self._fitted], self._data.y[self._fitted]
+        loss, r2 = errors(y, evaluate(entry.formula, X))
+        return replace(entry, loss=loss, r2=r2)
+
+    def _constant_names(self, entry: Entry, named: Mapping[int | None, str]) -> list[str]:
+        """The template's names, and for the other constants c0, c1, ..."""
+        taken = {*self.symbols, *named.values()}
+        spare = (name for number in count() if (name := f"c{number}") not in taken)
+        return [named.get(i) or next(spare) for i in range(len(entry.formula.constants))]
+
+
+class Discoveries:
+    """A `Discovery` for each of several targets, which share `max_time`."""
+
+    def __init__(
+        self,
+        tables: Sequence[Observations],
+        options: Options,
+        announce: Callable[[str], object],
+        started: float,
+        earlier: Sequence[Law] = (),
+    ):
+        self._waiting = list(zip_longest(tables, earlier))
+        self._options, self._announce, self._started = options, announce, started
+        self._done: list[Discovery] = []
+
+    @property
+    def laws(self) -> tuple[Law, ...]:
+        """One for each target, or none if the first search never began."""
+        return () if self._waiting else tuple(each.law for each in self._done if each.law)
+
+    @property
+    def evaluations(self) -> int:
+        """The candidates fitted for all the targets."""
+        return sum(each.evaluations for each in self._done)
+
+    def run(self) -> None:
+        """Search. After an exception, each target that was still waiting gets a token search."""
+        try:
+            self._run_waiting(self._options)
+        finally:
+            if self._done:
+                self._run_waiting(replace(self._options, max_evaluations=1))
+
+    def _run_waiting(self, options: Options) -> None:
+        while self._waiting:
+            table, earlier = self._waiting[0]
+            now, limit = time.monotonic(), options.max_time
+            left = limit and max(limit - (now - self._started), 1e-9) / len(self._waiting)
+            discovery = Discovery(
+                table, replace(options, max_time=left), self._announce, now, earlier
+            )
+            self._started += discovery.started - now  # by any time spent compiling
+            try:
+                discovery.run()
+            finally:
+                if discovery.law:
+                    self._done.append(discovery)
+                    del self._waiting[0]

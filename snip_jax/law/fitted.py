@@ -1,42 +1,32 @@
-"""A fitted law: its front of formulas, the names of its columns, and its exports."""
+"""A fitted law: its front of formulas, the columns that they read, and their exports."""
 
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
-import sympy
-from jaxtyping import Float
-from sympy.printing.str import StrPrinter
+from jaxtyping import Bool, Float
+from sympy import Expr, Symbol
 
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.symbolic import to_sympy
-from snip_jax.formula.tree import Formula
-from snip_jax.tables.naming import latex_name, parsable, symbol_names
-
-MIN_DIGITS = 5
-FULL_DIGITS = 17
-# Rounding for display may move a formula's values by this share of their spread.
-ROUNDING_TOLERANCE = 1e-3
-
-
-@dataclass(frozen=True)
-class Equation:
-    """One formula of the front. `digits` is how many of each constant are worth showing."""
-
-    formula: Formula
-    complexity: int
-    loss: float
-    r2: float
-    digits: int = MIN_DIGITS
+from snip_jax.law.equation import FULL_DIGITS, Equation, Verdict
+from snip_jax.law.printing import as_latex, as_text
+from snip_jax.law.residuals import rules_out
+from snip_jax.tables.naming import parsable, symbol_names
 
 
 @dataclass(frozen=True)
 class Law:
     """What a search found. It needs no weights, and nothing of the search, to be used.
+
+    Methods that take `index` apply to that row of the front, and by default to the chosen one.
+    With `free`, a formula has the names of its fitted constants in place of their values.
 
     Attributes:
         front: The most accurate formula of each size, smallest first.
@@ -44,6 +34,10 @@ class Law:
         columns: The inputs' headers, or x0, x1, ... for a table that had none.
         named: Whether the table had headers.
         rows: How many rows were fitted.
+        outliers: How many of them a robust loss set aside.
+        ranges: The least and greatest fitted value of each column that the front reads.
+        units: The unit of each input, and of the target, that has a known one.
+        given: A template's constants that are not among the chosen formula's fitted ones.
     """
 
     front: tuple[Equation, ...]
@@ -52,6 +46,10 @@ class Law:
     named: bool
     target: str
     rows: int
+    outliers: int = 0
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    given: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def equation(self) -> Equation:
@@ -63,29 +61,51 @@ class Law:
         """The name that each column has in formulas."""
         return symbol_names(self.columns)
 
-    def sympy(self, index: int | None = None) -> sympy.Expr:
-        """A row of the front, by default the chosen one, with constants at full precision."""
-        return to_sympy(self._row(index).formula, list(map(sympy.Symbol, self.symbols)))
+    @property
+    def rivals(self) -> tuple[int, ...]:
+        """The other rows of the front that the data does not rule out.
 
-    def text(self, index: int | None = None) -> str:
-        """At full precision, for `sympify`: a name that it reserves, like `E`, becomes `E_`."""
-        symbols = [sympy.Symbol(parsable(name)) for name in self.symbols]
-        return _Printer(FULL_DIGITS).doprint(to_sympy(self._row(index).formula, symbols))
-
-    def rounded(self, index: int | None = None) -> str:
-        """For people to read."""
-        return rounded_text(self._row(index).formula, self.symbols, self._row(index).digits)
-
-    def latex(self, index: int | None = None) -> str:
-        """In LaTeX's math mode, with rounded constants."""
-        expression, digits = self.sympy(index), self._row(index).digits
-        floats = {each: sympy.Float(each, digits) for each in expression.atoms(sympy.Float)}
-        with sympy.evaluate(False):
-            expression = expression.xreplace(floats)
-        names = {sympy.Symbol(name): latex_name(name) for name in self.symbols}
-        return str(
-            sympy.latex(expression, symbol_names=names, inv_trig_style="full", ln_notation=True)
+        A longer formula with more constants is none: it is seldom more than the answer again,
+        with a term that the data has no use for.
+        """
+        chosen = self.equation
+        return tuple(
+            index
+            for index, row in enumerate(self.front)
+            if index != self.chosen
+            and chosen.verdict is not Verdict.NOTHING
+            and (row.complexity <= chosen.complexity or row.spare_rows >= chosen.spare_rows)
+            and not rules_out(chosen.misfit, chosen.spare_rows, row.misfit)
         )
+
+    def row(self, index: int | None = None) -> Equation:
+        """One row of the front."""
+        if index is None:
+            return self.equation
+        if not (isinstance(index, Integral) and -len(self.front) <= index < len(self.front)):
+            raise ValueError(f"The front has rows 0 to {len(self.front) - 1}, and no {index!r}.")
+        return self.front[index]
+
+    def choose(self, index: int | None) -> Self:
+        """The same law, with another row of the front as its answer."""
+        chosen = self.front.index(self.row(index))
+        return self if chosen == self.chosen else replace(self, chosen=chosen, given={})
+
+    def sympy(self, index: int | None = None, free: bool = False) -> Expr:
+        """With constants at full precision."""
+        return self._expression(index, free, str)
+
+    def text(self, index: int | None = None, free: bool = False) -> str:
+        """At full precision, for `sympify`: a name that it reserves, like `E`, becomes `E_`."""
+        return as_text(self._expression(index, free, parsable), FULL_DIGITS)
+
+    def rounded(self, index: int | None = None, free: bool = False) -> str:
+        """For people to read."""
+        return as_text(self.sympy(index, free), self.row(index).digits)
+
+    def latex(self, index: int | None = None, free: bool = False) -> str:
+        """In LaTeX's math mode, with rounded constants."""
+        return as_latex(self.sympy(index, free), self.row(index).digits)
 
     def records(self) -> list[dict[str, Any]]:
         """The front as plain data, one record for each row."""
@@ -100,45 +120,26 @@ class Law:
             for index, row in enumerate(self.front)
         ]
 
-    def predict(self, X: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, " rows"]:
-        """The chosen formula's values: NaN where it has none, with a warning that counts them."""
-        y = evaluate(self.equation.formula, X)
+    def predict(
+        self, X: Float[np.ndarray, "rows columns"], index: int | None = None
+    ) -> Float[np.ndarray, " rows"]:
+        """The formula's values: NaN where it has none, with a warning that counts them."""
+        y = evaluate(self.row(index).formula, X)
         if (undefined := ~np.isfinite(y)).any():
             message = f"The formula has no value on {undefined.sum():,} of {len(y):,} rows."
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return np.where(undefined, np.nan, y)
 
-    def _row(self, index: int | None) -> Equation:
-        return self.front[self.chosen if index is None else index]
+    def extrapolates(self, X: Float[np.ndarray, "rows columns"]) -> Bool[np.ndarray, " rows"]:
+        """Which rows lie outside the fitted range of a column that the chosen formula reads."""
+        used = list(self.equation.formula.variables)
+        low, high = np.reshape([self.ranges[self.columns[j]] for j in used], (-1, 2)).T
+        return np.any((X[:, used] < low) | (X[:, used] > high), axis=1)
 
+    def _expression(self, index: int | None, free: bool, spell: Callable[[str], str]) -> Expr:
+        def symbols(names: Iterable[str]) -> Sequence[Symbol]:
+            return [Symbol(spell(name)) for name in names]
 
-class _Printer(StrPrinter):
-    """Prints decimals to a number of digits, and Euler's number unlike a column named E."""
-
-    def __init__(self, digits: int):
-        super().__init__()
-        self.digits = digits
-
-    def _print_Float(self, number: sympy.Float) -> str:
-        # The repr of a float is the shortest text that reads back, and always looks like a decimal.
-        return repr(float(f"{float(number):.{self.digits}g}"))
-
-    def _print_Exp1(self, _: sympy.Expr) -> str:
-        return "exp(1)"
-
-
-def rounded_text(formula: Formula, symbols: tuple[str, ...], digits: int = MIN_DIGITS) -> str:
-    """A formula in the given symbols, with its decimals rounded."""
-    return _Printer(digits).doprint(to_sympy(formula, list(map(sympy.Symbol, symbols))))
-
-
-def digits_needed(formula: Formula, X: Float[np.ndarray, "rows columns"]) -> int:
-    """The fewest digits that keep the formula's values on X. An offset like 1.7e9 needs many."""
-    exact = evaluate(formula, X)
-    with np.errstate(all="ignore"):
-        tolerance = ROUNDING_TOLERANCE * (np.ptp(exact) or abs(exact[0]))
-        for digits in range(MIN_DIGITS, FULL_DIGITS):
-            constants = np.array([float(f"{value:.{digits}g}") for value in formula.constants])
-            if np.abs(evaluate(formula.with_constants(constants), X) - exact).max() <= tolerance:
-                return digits
-    return FULL_DIGITS
+        row = self.row(index)
+        constants = symbols(each.name for each in row.constants) if free else None
+        return to_sympy(row.formula, symbols(self.symbols), constants)

@@ -5,16 +5,19 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
+from sympy import Symbol
 
-from snip_jax.law.fitted import Law, rounded_text
+from snip_jax.formula.symbolic import to_sympy
+from snip_jax.law.equation import Verdict
+from snip_jax.law.fitted import Law
+from snip_jax.law.printing import as_text
+from snip_jax.law.report import HEADINGS, as_record, front_cells, r2_text, summary, verdict_line
 from snip_jax.search.result import Progress
-from snip_jax.tables.naming import parsable
 
 # Printing a formula takes SymPy a few milliseconds, which the search waits for.
 TERMINAL_SECONDS = 0.25
@@ -33,7 +36,7 @@ def live_progress(
     """A callback that shows the best formula so far: in place on a terminal, else line by line."""
     console = Console(stderr=True)
     interval = TERMINAL_SECONDS if console.is_terminal else LOG_SECONDS
-    due, shown = interval, None
+    due, shown, columns = interval, None, list(map(Symbol, symbols))
 
     def show(progress: Progress) -> None:
         nonlocal due, shown
@@ -42,8 +45,8 @@ def live_progress(
         due, shown = progress.seconds + interval, progress.formula
         left = f"{max(0, max_time - progress.seconds):.0f} s left, " * math.isfinite(max_time)
         line = (
-            f"{left}{progress.evaluations:,} tried, R² {_r2(progress.r2)}: "
-            f"{rounded_text(progress.formula, symbols)}"
+            f"{left}{progress.evaluations:,} tried, R² {r2_text(progress.r2)}: "
+            f"{as_text(to_sympy(progress.formula, columns))}"
         )
         if console.is_terminal:
             live.update(Text(line, no_wrap=True, overflow="ellipsis"), refresh=True)
@@ -59,58 +62,21 @@ def live_progress(
         live.stop()
 
 
-def print_front(law: Law, seconds: float) -> None:
-    """The front as a table, and then the chosen formula on a line of its own."""
+def print_law(law: Law, seconds: float | None, as_json: bool) -> None:
+    """The front as a table, and then the summary; or else one JSON object."""
+    if as_json:
+        print(json.dumps(as_record(law, seconds), indent=2))
+        if law.equation.verdict is Verdict.NOTHING:
+            say(verdict_line(law))
+        return
     table = Table(box=None)
-    table.add_column("")
-    for heading in ("size", "loss", "R²"):
+    for heading in HEADINGS[:-1]:
         table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("formula", overflow="fold")
-    for index, row in enumerate(law.front):
-        chosen = index == law.chosen
-        cells = (
-            ">" * chosen,
-            str(row.complexity),
-            f"{row.loss:.3g}",
-            _r2(row.r2),
-            law.rounded(index),
-        )
-        table.add_row(*map(Text, cells), style="bold" if chosen else None)
+    table.add_column(HEADINGS[-1], overflow="fold")
+    for index, cells in enumerate(front_cells(law)):
+        table.add_row(*map(Text, cells), style="bold" if index == law.chosen else None)
     # A file or a pipe has no width to fold formulas at.
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as captured:
         console.print(table)
-    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
-    print(f"\n{law.target} = {law.rounded()}")
-    for column in law.equation.formula.variables:
-        if law.symbols[column] != law.columns[column]:
-            print(f"  {law.symbols[column]} is the column {law.columns[column]!r}")
-    print(f"R² = {_r2(law.equation.r2)} on {law.rows:,} rows, in {seconds:.1f} s")
-
-
-def print_json(law: Law, seconds: float) -> None:
-    """One JSON object, with constants at full precision."""
-
-    def finite(record: dict[str, Any]) -> dict[str, Any]:
-        # JSON has no infinity, which the loss of a target near 1e200 would be.
-        return {
-            key: None if value in (math.inf, -math.inf) else value for key, value in record.items()
-        }
-
-    front = [finite(record) for record in law.records()]
-    report = {
-        "formula": front[law.chosen]["formula"],
-        "latex": law.latex(),
-        "target": law.target,
-        "variables": dict(zip(map(parsable, law.symbols), law.columns, strict=True)),
-        "r2": front[law.chosen]["r2"],
-        "complexity": law.equation.complexity,
-        "rows": law.rows,
-        "seconds": seconds,
-        "front": front,
-    }
-    print(json.dumps(report, indent=2))
-
-
-def _r2(r2: float) -> str:
-    return f"{r2:z.6f}"
+    print(*map(str.rstrip, captured.get().splitlines()), "", summary(law, seconds), sep="\n")

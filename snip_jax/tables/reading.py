@@ -7,8 +7,9 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -16,23 +17,24 @@ from statistics import median
 import charset_normalizer
 import pandas as pd
 
+from snip_jax.tables.layout import find_delimiter, find_header, runs_sideways, split
 from snip_jax.tables.naming import without_units
-from snip_jax.tables.numerals import decimal_mark, readings, to_numbers
+from snip_jax.tables.numerals import Numbers, decimal_mark, readings, to_numbers
 
 MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 10_000
+# Workbooks are slow to read, at about 5 MB of their XML a second.
+MAX_WORKBOOK_BYTES = 200_000_000
+MAX_SHEET_CELLS = 50_000_000
 # The layout and the decimal mark are judged from the start of the file.
 HEAD_LINES = 300
 HEAD_CHARACTERS = 1_000_000
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-DELIMITERS = "\t;|,"
 _SUMMARY = r"\s*(grand )?(totals?|sum|mean|average)\W*"
 # Before 3.1, which retires the option, pandas loses the digits after many leading zeros.
 _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
-
-type Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,12 @@ class Table:
     cells: pd.DataFrame
     decimal: str = "."
     notes: tuple[str, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)  # from a row beneath the header
 
-    def numbers(self, column: str) -> pd.Series:
-        """One column as floats, with NaN for each cell that is not a number."""
-        return to_numbers(self.cells[column], self.decimal)
+    def column(self, name: str) -> Numbers:
+        """One column's numbers, with any error bars and unit that are not in its header."""
+        numbers = to_numbers(self.cells[name], self.decimal)
+        return numbers._replace(unit=numbers.unit or self.units.get(name))
 
 
 def read_table(
@@ -55,8 +59,7 @@ def read_table(
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_BYTES:,} bytes. Take fewer rows.")
+        _check_size(len(content))
         suffix = path.suffix.lower()
         if suffix in (".parquet", ".pq"):
             return _from_parquet(content)
@@ -76,6 +79,13 @@ def read_table(
         raise ValueError(f"Cannot read {path}: {error}") from None
 
 
+def _check_size(size: int, columns: int = 0, limit: int | None = None) -> None:
+    if size > (limit := limit or MAX_BYTES):
+        raise ValueError(f"unpacked, it is over the limit of {limit:,} bytes. Take fewer rows.")
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"it has over {MAX_COLUMNS:,} columns. Keep one column for each quantity.")
+
+
 def _decode(content: bytes) -> str:
     # The library ranks encodings by how like prose the text is, which says nothing of a table.
     matches = charset_normalizer.from_bytes(content, threshold=100, cp_isolation=ENCODINGS)
@@ -85,9 +95,13 @@ def _decode(content: bytes) -> str:
 
 
 def _from_parquet(content: bytes) -> Table:
+    from pyarrow import ArrowException, parquet
+
     try:
+        shape = parquet.read_metadata(io.BytesIO(content))
+        _check_size(8 * shape.num_rows * shape.num_columns, shape.num_columns)
         cells = pd.read_parquet(io.BytesIO(content))
-    except (ValueError, OSError):
+    except (ArrowException, OSError):
         raise ValueError("it is damaged, or is not Parquet. Save it again.") from None
     cells = cells.reset_index(drop=not any(cells.index.names))
     cells.index += 1
@@ -97,32 +111,69 @@ def _from_parquet(content: bytes) -> Table:
 def _from_workbook(
     content: bytes, expected: Collection[str], decimal: str | None, sheet: str | None
 ) -> Table:
+    """The named sheet, or else the first that holds a table with the expected columns."""
+    wanted = {without_units(name).casefold() for name in expected}
     try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            _check_size(sum(part.file_size for part in archive.filelist), limit=MAX_WORKBOOK_BYTES)
         with pd.ExcelFile(io.BytesIO(content), engine="openpyxl") as workbook:
             sheets = workbook.sheet_names
-            sheet = sheet or sheets[0]
-            if sheet not in sheets:
+            if sheet and sheet not in sheets:
                 raise ValueError(f"it has no sheet {sheet!r}. Give --sheet one of {sheets}.")
-            grid = pd.read_excel(workbook, sheet, header=None, dtype=object)
+
+            def read(name: str) -> Table:
+                notes = [f"Read the sheet {name!r}; --sheet chooses among {sheets}."]
+                notes *= len(sheets) > 1
+                try:
+                    table = _from_sheet(workbook, name, expected, decimal)
+                except ValueError as error:
+                    raise ValueError(" ".join([str(error), *notes])) from None
+                return replace(table, notes=(*notes, *table.notes))
+
+            for name in sheets if len(sheets) > 1 and not sheet else ():
+                with suppress(ValueError):
+                    table = read(name)
+                    if not wanted or wanted & {without_units(c).casefold() for c in table.cells}:
+                        return table
+            return read(sheet or sheets[0])
     except (zipfile.BadZipFile, KeyError, SyntaxError, OSError):
         raise ValueError("it is damaged, or is not a workbook. Save it again.") from None
-    notes = [f"Read the sheet {sheet!r}; --sheet chooses among {sheets}."] * (len(sheets) > 1)
-    try:
-        table = _from_text(grid.to_csv(sep="\t", header=False, index=False), expected, decimal)
-    except ValueError as error:
-        raise ValueError(" ".join([str(error), *notes])) from None
-    return Table(table.cells, table.decimal, (*notes, *table.notes))
+
+
+def _from_sheet(
+    workbook: pd.ExcelFile, sheet: str, expected: Collection[str], decimal: str | None
+) -> Table:
+    # One stray cell far from the rest would make a grid of billions.
+    page = workbook.book[sheet]
+    if (page.max_row or 0) * (page.max_column or 0) > MAX_SHEET_CELLS:
+        raise ValueError(f"it spans over {MAX_SHEET_CELLS:,} cells. Clear those beyond the table.")
+    grid = pd.read_excel(workbook, sheet, header=None, dtype=object)
+    # Only numbers that were typed as text have a decimal mark of their own.
+    typed = (cell for cell in grid.head(HEAD_LINES).to_numpy().flat if isinstance(cell, str))
+    if (decimal := decimal or decimal_mark(typed, "\t")) != ".":
+        grid = grid.map(
+            lambda c: repr(c).replace(".", decimal) if isinstance(c, float) else c, "ignore"
+        )
+    return _from_text(_as_text(grid), expected, decimal)
+
+
+def _as_text(grid: pd.DataFrame) -> str:
+    return grid.to_csv(sep="\t", header=False, index=False)
 
 
 def _from_text(text: str, expected: Collection[str], decimal: str | None) -> Table:
     lines = list(islice(io.StringIO(text[:HEAD_CHARACTERS], newline=""), HEAD_LINES))
-    delimiter = _delimiter(lines)
-    rows, ends = _split(lines, delimiter)
-    header = _header(rows, expected)
+    delimiter = find_delimiter(lines)
+    rows, ends = split(lines, delimiter)
+    if len(lines) < HEAD_LINES and len(text) < HEAD_CHARACTERS and runs_sideways(rows):
+        turned = pd.DataFrame([row for row in rows if any(row)]).T
+        decimal = decimal or decimal_mark((cell for row in rows for cell in row), delimiter)
+        table = _from_text(_as_text(turned), expected, decimal)
+        return replace(table, notes=("Read each line as a column.", *table.notes))
+    header = find_header(rows, expected)
     names, body = rows[header], rows[header + 1 :]
     width = max(map(len, [names, *body]))
-    if width > MAX_COLUMNS:
-        raise ValueError(f"it has over {MAX_COLUMNS:,} columns. Keep one column for each quantity.")
+    _check_size(0, width)
     if delimiter == " " and len(names) != median(len(row) for row in body if row):
         raise ValueError("its header and its rows differ in length. Separate columns by commas.")
     decimal = decimal or decimal_mark((cell for row in body for cell in row), delimiter)
@@ -146,52 +197,7 @@ def _from_text(text: str, expected: Collection[str], decimal: str | None) -> Tab
     cells = cells.iloc[:, : len(names)].set_axis(_names(names), axis=1)
     # Spreadsheets pad rows with columns that have neither a name nor a value.
     cells = cells.loc[:, cells.notna().any() | (pd.Index(names).str.strip() != "")]
-    return _without_summaries(cells, decimal)
-
-
-def _split(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
-    """The rows, and the line on which each ends: a quoted cell can span lines."""
-    if delimiter == " ":
-        # NumPy and gnuplot write the header as a comment.
-        lines = [" ".join(line.lstrip("#").split()) for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in reader]
-    return [row for row, _ in rows], [end for _, end in rows]
-
-
-def _delimiter(lines: list[str]) -> str:
-    """The delimiter that leaves the most numbers; a space only if no other splits the lines."""
-    scores = {}
-    for delimiter in DELIMITERS:
-        rows = [row for row in _split(lines, delimiter)[0] if row]
-        scores[delimiter] = sum(
-            bool(readings(cell)) for row in rows if len(row) > 1 for cell in row
-        )
-    spaced = [row for row in _split(lines, " ")[0] if sum(map(bool, map(readings, row))) > 1]
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] > len(spaced) else " " if spaced else ","
-
-
-def _header(rows: list[Row], expected: Collection[str]) -> int:
-    """Which row names the columns, among the titles, remarks and units above the numbers."""
-    numbers = [{i for i, cell in enumerate(row) if readings(cell)} for row in rows]
-    counts = Counter(i for row in numbers for i in row)
-    if not counts:
-        raise ValueError("it holds no numbers. It needs a header, then a row for each measurement.")
-    numeric = {i for i, count in counts.items() if 2 * count > max(counts.values())}
-    first = max(range(len(rows)), key=lambda i: 2 * len(numbers[i] & numeric) > len(numeric))
-    wanted = {without_units(name).casefold() for name in expected}
-
-    def rank(index: int) -> tuple[bool, int, int]:
-        row = [cell.strip() for cell in rows[index]]
-        words = {cell for i, cell in enumerate(row) if i in numeric and i not in numbers[index]}
-        names = sum(not re.fullmatch(r"\(.*\)|\[.*\]|\W*", word) for word in words)
-        return any(without_units(cell).casefold() in wanted for cell in row), names, index
-
-    header = max(range(first), key=rank, default=None)
-    if header is None or not any(rank(header)[:2]):
-        raise ValueError("it has no header. Add a first line that names the columns.")
-    return header
+    return _with_units(_without_summaries(cells, decimal))
 
 
 def _names(headers: Sequence[str]) -> list[str]:
@@ -216,3 +222,19 @@ def _without_summaries(cells: pd.DataFrame, decimal: str) -> Table:
         notes.append(f"Left out row {row}, which is labelled {words[0]!r}.")
         cells = cells.iloc[:-1]
     return Table(cells, decimal, tuple(notes))
+
+
+def _with_units(table: Table) -> Table:
+    """Take a first row that holds words, and no number, for the columns' units."""
+    if len(table.cells) < 2 or any(map(_is_measurement, table.cells.iloc[0].dropna())):
+        return table
+    units = {
+        name: re.sub(r"^[(\[](.*)[)\]]$", r"\1", str(cell).strip())
+        for name, cell in table.cells.iloc[0].dropna().items()
+    }
+    note = f"Read row {table.cells.index[0]} as the columns' units."
+    return Table(table.cells.iloc[1:], table.decimal, (*table.notes, note), units)
+
+
+def _is_measurement(cell: object) -> bool:
+    return bool(readings(str(cell), with_unit=True))

@@ -18,6 +18,7 @@ from snip_jax.formula.parser import MAX_DEPTH, MAX_LENGTH, parse
         ("x1**(3/2)/sqrt(x1)", 3.0),
         ("Abs(x0 - x1) + abs(-1.5)", 2.5),
         ("atan(1)*4 - pi + log(E)", 1.0),
+        ("x0² × ln(x1) − log10(1000)·π", 4 * math.log(3) - 3 * math.pi),
         ("arcsin(1/x0) + acos(1)", math.pi / 6),
     ],
 )
@@ -33,6 +34,10 @@ def test_given_names_come_before_constants():
     assert parse("E*m", ["m", "E"]) == parse("x1*x0")
 
 
+def test_reserved_words_are_names_like_any_other():
+    assert parse("lambda*in/E_", ["lambda", "in", "E"]) == parse("x0*x1/x2")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -41,7 +46,7 @@ def test_given_names_come_before_constants():
         ("y + 1", "Unknown name 'y'"),
         ("gamma(x0)", "the functions of one operand are"),
         ("x0.real", "may hold only"),
-        ("True", "may hold only"),
+        ("True", "Unknown name"),
         ("1e999", "too large"),
         ("x0+" * MAX_LENGTH + "1", "the limit is"),
         ("-" * (MAX_DEPTH + 1) + "x0", "nested more than"),
@@ -65,3 +70,14 @@ def test_code_is_not_run(tmp_path):
 def test_any_text_is_a_formula_or_a_value_error(text):
     with contextlib.suppress(ValueError):
         assert len(parse(text)) >= 1
+
+
+def test_what_is_printed_reads_back_with_the_same_values(random_formulas, mixed_rows):
+    compared = 0
+    for formula in random_formulas[:100]:
+        values = evaluate(formula, mixed_rows)
+        if np.isfinite(values).all() and np.abs(values).max() < 1e6:
+            again = evaluate(parse(str(formula)), mixed_rows)
+            np.testing.assert_allclose(again, values, rtol=1e-6, atol=1e-9)
+            compared += 1
+    assert compared > 30

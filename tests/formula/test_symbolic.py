@@ -47,3 +47,24 @@ def test_exact_numbers():
 
 def test_complexity_counts_nodes():
     assert complexity(sympy.sympify("x0*x1 + sin(x0)")) == 6
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "9**9**9**9",
+        "x0 + 99999999**1000",
+        "x0*asin(2)",
+        "0.0/0.0",
+        "(9*x0/x0)**(99999999*x0/x0)",
+        "sin(exp(exp(exp(9))))",
+        "exp(99999999*log(3))",
+    ],
+)
+def test_numbers_that_no_double_holds_are_not_worked_out(text):
+    assert to_sympy(parse(text)) is sympy.nan
+
+
+def test_constants_can_be_named():
+    x0, a, b = sympy.symbols("x0 a b")
+    assert to_sympy(parse("2.5*x0**2 - 1.5"), constants=[a, b]) == a * x0**2 - b

@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -14,7 +15,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 def values(path, **options):
     table = read_table(path, **options)
-    numbers = pd.DataFrame({name: table.numbers(name) for name in table.cells})
+    numbers = pd.DataFrame({name: table.column(name).values for name in table.cells})
     return numbers.dropna(axis=1, how="all").dropna().to_dict("list")
 
 
@@ -43,6 +44,10 @@ def file(tmp_path):
         CLEAN.replace("T [°C]", '"T\n[°C]"'),
         CLEAN.replace("rate\n", "rate\n(°C),(1/s)\n"),
         "Run 7 of 2026\nOperator,Kim\nPressure,101.3\n\n" + CLEAN,
+        *[CLEAN.replace("-1.5", minus) for minus in ("(1.5)", "1.5-", "－１．５")],
+        *[CLEAN.replace("3e-05", power) for power in ("3×10⁻⁵", "3 x 10^-5", "3.0D-05")],
+        "T [°C];rate\n-1,5 °C;1200,25 1/s\n20 °C;3e-05 1/s\n35,125°C;7 1/s\n",
+        "T [°C],-1.5,20,35.125\nrate,1200.25,3e-05,7\n",
         EUROPEAN,
         "sep=;\n" + EUROPEAN.replace("1200", "1.200"),
         "name,T [°C],rate\na,-1.5,1200.25\nb,20,3e-05\nc,35.125,7\nTotal,53.625,1207.25\n",
@@ -66,8 +71,49 @@ def test_a_later_sheet(tmp_path):
         pd.DataFrame({"Read me": ["hello"]}).to_excel(workbook, sheet_name="notes", index=False)
         pd.DataFrame(VALUES).to_excel(workbook, sheet_name="data", index=False)
     with pytest.raises(ValueError, match="--sheet chooses among .*'data'"):
-        read_table(path)
-    assert values(path, sheet="data") == VALUES
+        read_table(path, sheet="notes")
+    assert values(path, sheet="data") == values(path, expected=["rate"]) == VALUES
+
+
+def test_a_sheet_of_true_numbers_and_typed_decimal_commas(tmp_path):
+    pd.DataFrame({**VALUES, "T [°C]": ["-1,5", 20, 35.125]}).to_excel(
+        tmp_path / "t.xlsx", index=False
+    )
+    assert values(tmp_path / "t.xlsx") == VALUES
+
+
+def test_units_beneath_the_header_or_in_the_cells(file):
+    table = read_table(file("t,v,w\n(ms),[mV],\n1,2,5 kg\n3,4,6 kg\n"))
+    assert [table.column(name).unit for name in "tvw"] == ["ms", "mV", "kg"]
+    assert len(table.cells) == 2
+
+
+@pytest.mark.parametrize("cells", [("5 g", "2 kg", "3 kg"), ("5 g", "2", "3")])
+def test_a_cell_in_another_unit_is_not_a_number(file, cells):
+    table = read_table(file("x,mass\n" + "".join(f"1,{cell}\n" for cell in cells)))
+    assert np.isnan(table.column("mass").values.iloc[0])
+
+
+def test_error_bars_in_the_cells(file):
+    numbers = read_table(file("x,g\n1,9.8 ± 0.2\n2,9.81+/-0.03\n3,9.812(15)\n")).column("g")
+    assert list(numbers.values) == [9.8, 9.81, 9.812]
+    assert list(numbers.errors) == pytest.approx([0.2, 0.03, 0.015])
+
+
+def test_headers_may_look_like_measurements(file):
+    assert values(file("450 nm,500 nm\n1,2\n3,4\n")) == {"450 nm": [1, 3], "500 nm": [2, 4]}
+
+
+def test_small_files_that_unpack_to_huge_tables_are_refused(tmp_path, monkeypatch):
+    workbook = openpyxl.Workbook()
+    workbook.active["A1"] = workbook.active["XFD1000000"] = 1
+    workbook.save(tmp_path / "t.xlsx")
+    with pytest.raises(ValueError, match="spans over"):
+        read_table(tmp_path / "t.xlsx")
+    monkeypatch.setattr(reading, "MAX_BYTES", 100_000)
+    pd.DataFrame({"x": np.zeros(100_000)}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="limit of 100,000 bytes"):
+        read_table(tmp_path / "t.parquet")
 
 
 def test_what_numpy_saves(tmp_path):

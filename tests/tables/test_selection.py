@@ -54,6 +54,21 @@ def test_incomplete_rows_are_left_out_and_counted():
     assert data.notes == ("Left out 2 of 4 rows that lack a number (in 'z', row 3 is '<0.1').",)
 
 
+def test_error_bars_and_weights_are_no_inputs():
+    data = select(
+        table(**{"spread (%)": [10] * 4, "n": [1, 0, 2, 2]}), "rate", (), (), "spread", "n"
+    )
+    assert (data.inputs, data.notes, list(data.weights)) == (("x",), (), [1, 0, 2, 2])
+    np.testing.assert_allclose(data.errors, [0.2, 0.3, 0.5, 0.8])
+    with pytest.raises(ValueError, match="above 0, but in 'sd', row 3 is '0'"):
+        select(table(sd=[1, 0, 1, 1]), "rate", errors="sd")
+
+
+def test_error_bars_and_units_in_the_targets_cells():
+    data = select(table(g=["9.8 ± 0.1 m/s^2"] * 4), "g")
+    assert (list(data.errors), data.units) == ([0.1] * 4, {"g": "m/s^2"})
+
+
 def test_names_match_exactly_before_loosely():
     columns = ["t (s)", "T (K)", "period", "flow rate"]
     found = [find_column(name, columns, "--target") for name in ("t", "T", "Period", "flow_rate")]

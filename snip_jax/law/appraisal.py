@@ -1,0 +1,154 @@
+"""Whether to believe each formula of a front: its verdict, χ² and the errors of its constants."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float
+
+from snip_jax.formula.evaluator import evaluate
+from snip_jax.formula.tree import Formula
+from snip_jax.law.equation import FULL_DIGITS, MIN_DIGITS, Constant, Equation, Verdict
+from snip_jax.law.intervals import critical_value, profile_limit, standard_errors
+from snip_jax.law.residuals import (
+    FALSE_ALARM,
+    Neighbours,
+    chi_squared_p,
+    rules_out,
+    within_rounding,
+)
+from snip_jax.search.finishing import POLISHING_ROWS
+from snip_jax.search.fitting import fit_sample, make_sample
+from snip_jax.search.result import Entry
+
+# Above this many rows, intervals are narrow enough for a formula to be linear across them.
+PROFILE_ROWS = 300
+# Enough rows to see what rounding a constant does.
+ROUNDING_ROWS = 200
+# Rounding for display may move a formula's values by this share of their spread.
+ROUNDING_TOLERANCE = 1e-3
+# Residuals this small, against the target, are a double's rounding errors.
+_NO_RESIDUAL = 1e-12
+# With fewer degrees of freedom than this, even a plain pattern cannot be told from chance.
+_FEW_SPARE_ROWS = 10
+
+
+def reserve(rows: int) -> float:
+    """The seconds that appraising a front takes, as measured on one core."""
+    return 0.1 + 1e-5 * min(rows, POLISHING_ROWS)
+
+
+class Appraisal:
+    """The rows by which a front is judged, all under the weights of its chosen formula.
+
+    `weights` multiply the residuals, and are 0 for outliers. With `error_bars` they are 1/error.
+    """
+
+    def __init__(
+        self,
+        X: Float[np.ndarray, "rows columns"],
+        y: Float[np.ndarray, " rows"],
+        weights: Float[np.ndarray, " rows"],
+        error_bars: bool,
+        chosen: Formula,
+    ):
+        # The rows that the constants were polished on.
+        rows = np.linspace(0, len(y) - 1, min(len(y), POLISHING_ROWS)).astype(int)
+        rows = rows[weights[rows] > 0]
+        self._X, self._y, self._chosen = X[rows], y[rows], chosen
+        weights = weights[rows] / (largest := weights.max())
+        size = float(np.abs(weights * self._y).max()) or 1.0
+        self._weights = weights / size
+        self._error_bar = 1 / largest / size if error_bars else None
+        self._least_misfit = float(np.sum(np.square(self._residuals(chosen))))
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self._X, list(self._chosen.variables))
+
+    def equation(self, entry: Entry, names: Sequence[str], units: Sequence[str | None]) -> Equation:
+        """A row of the front, given the names and units of its constants."""
+        formula = entry.formula
+        spare = len(self._y) - len(formula.constants)
+        used = list(formula.variables)
+        narrow = formula.on_columns(np.searchsorted(used, np.arange(self._X.shape[1])))
+        sample = make_sample(self._X[:, used], self._y, self._weights)
+        # Another formula may have been fitted under other weights, which must not count against it.
+        best, loss = fit_sample(narrow, sample, steps=20 if len(self._y) <= PROFILE_ROWS else 2)
+        misfit = loss * len(self._y)
+        own = float(np.sum(np.square(self._residuals(formula))))
+        chi_squared = None if self._error_bar is None else own / self._error_bar**2
+        verdict, reason = self._verdict(formula, spare, misfit, chi_squared)
+
+        errors, lows, highs = np.full((3, len(names)), np.inf) * [[1], [-1], [1]]
+        trusted = chi_squared is not None and chi_squared_p(chi_squared, spare) >= FALSE_ALARM
+        if misfit < math.inf and (spare > 0 or trusted):
+            noise = self._error_bar if trusted and self._error_bar else math.sqrt(misfit / spare)
+            critical = critical_value(math.inf if trusted else spare)
+            errors = standard_errors(narrow, sample, noise)
+            lows, highs = (formula.constants + side * critical * errors for side in (-1, 1))
+            if len(self._y) <= PROFILE_ROWS and verdict is not Verdict.EXACT:
+                for index in np.flatnonzero(np.isfinite(errors) & (errors > 0)).tolist():
+                    reach, rise = critical * errors[index], (critical * noise) ** 2
+                    ends = [profile_limit(best, sample, index, s * reach, rise) for s in (-1, 1)]
+                    lows[index], _, highs[index] = sorted([*ends, formula.constants[index]])
+        numbers = np.stack([formula.constants, errors, lows, highs], axis=1).tolist()
+        return Equation(
+            formula,
+            int(entry.complexity),
+            float(entry.loss),
+            float(entry.r2),
+            digits_needed(formula, self._X[:: math.ceil(len(self._y) / ROUNDING_ROWS)]),
+            tuple(
+                Constant(name, value, error, low, high, unit)
+                for name, (value, error, low, high), unit in zip(names, numbers, units, strict=True)
+            ),
+            verdict,
+            reason,
+            spare,
+            misfit,
+            chi_squared,
+        )
+
+    def _residuals(self, formula: Formula) -> Float[np.ndarray, " rows"]:
+        return self._weights * (self._y - evaluate(formula, self._X))
+
+    def _verdict(
+        self, formula: Formula, spare: int, misfit: float, chi_squared: float | None
+    ) -> tuple[Verdict, str]:
+        y, predicted = self._y, evaluate(formula, self._X)
+        residuals = self._weights * (y - predicted)
+        if spare > 0 and np.abs(residuals).max() <= _NO_RESIDUAL:
+            return Verdict.EXACT, "it matches every row"
+        if not formula.variables:
+            if self._chosen.variables:
+                return Verdict.APPROXIMATION, "it is only the mean"
+            return Verdict.NOTHING, "no formula explains the target better than a constant does"
+        if spare < 1:
+            return Verdict.APPROXIMATION, "it has as many constants as there are rows"
+        if spare > 2 and within_rounding(y, predicted):
+            return Verdict.EXACT, "it matches every row to the digits given"
+        if self._neighbours.alike(residuals):
+            return Verdict.APPROXIMATION, "its residuals follow a pattern, which it has missed"
+        if chi_squared is not None and chi_squared_p(chi_squared, spare) < FALSE_ALARM:
+            return Verdict.APPROXIMATION, "it misses by more than the error bars allow"
+        if rules_out(self._least_misfit, len(y) - len(self._chosen.constants), misfit):
+            return Verdict.APPROXIMATION, "another formula of the front fits clearly better"
+        if chi_squared is not None:
+            return Verdict.NOISE, "its residuals agree with the error bars"
+        doubt = ", though so few rows could hide one" if spare < _FEW_SPARE_ROWS else ""
+        return Verdict.NOISE, f"its residuals show no pattern{doubt}"
+
+
+def digits_needed(formula: Formula, X: Float[np.ndarray, "rows columns"]) -> int:
+    """The fewest digits that keep the formula's values on X. An offset like 1.7e9 needs many."""
+    exact = evaluate(formula, X)
+    tolerance = ROUNDING_TOLERANCE * (np.ptp(exact) or abs(exact[0]))
+    for digits in range(MIN_DIGITS, FULL_DIGITS):
+        constants = np.array([float(f"{value:.{digits}g}") for value in formula.constants])
+        if np.abs(evaluate(formula.with_constants(constants), X) - exact).max() <= tolerance:
+            return digits
+    return FULL_DIGITS

@@ -1,0 +1,76 @@
+"""Standard errors and 95% intervals of a formula's constants, by weighted least squares."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from jaxtyping import Float
+from scipy.special import stdtrit
+
+from snip_jax.formula.evaluator import forward
+from snip_jax.formula.tree import Formula
+from snip_jax.search.fitting import Sample, fit_sample, linearise, make_workspace
+
+CONFIDENCE = 0.95
+# A direction in which the fit changes by less than this is one that the rows do not determine.
+_FLAT = 1e-13
+_PROFILE_STEPS = 12
+_PROFILE_TOLERANCE = 0.01
+
+
+def standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np.ndarray, " free"]:
+    """From the Jacobian, for weighted residuals of size `noise`. Infinite where undetermined."""
+    count = len(formula.constants)
+    if not count:
+        return np.empty(0)
+    nodes, work = formula.nodes.copy(), make_workspace(len(formula), count, len(sample.y))
+    forward(nodes, sample.columns, work.tape)
+    linearise(nodes, sample, work, False)
+    jacobian = work.jacobian[:count].T
+    sizes = np.abs(jacobian).max(axis=0)
+    sizes[sizes == 0] = 1.0
+    # The triangle has the Jacobian's singular values, without squaring its condition number.
+    _, singular, directions = np.linalg.svd(np.linalg.qr(jacobian / sizes, mode="r"))
+    singular = np.pad(singular, (0, count - len(singular)))
+    flat = singular <= _FLAT * singular[0]
+    errors = noise * np.linalg.norm(directions[~flat] / singular[~flat, None], axis=0) / sizes
+    undetermined = (np.abs(directions[flat]) > 1e-6).any(axis=0) | np.isnan(errors)
+    return np.where(undetermined, np.inf, errors)
+
+
+def critical_value(spare_rows: float) -> float:
+    """How many standard errors an interval reaches: Student's t, or 1.96 for endless rows."""
+    return float(stdtrit(spare_rows, (1 + CONFIDENCE) / 2))
+
+
+def profile_limit(best: Formula, sample: Sample, index: int, reach: float, rise: float) -> float:
+    """The value of one constant at which the sum of squares has risen by `rise`.
+
+    The other constants are refitted on the way. `reach` is the signed distance that a linear
+    model would need. Unlike that distance, the limit follows a curved valley, such as the one
+    between an exponential's rate and its prefactor.
+    """
+    place = np.flatnonzero(best.nodes["free"])[index]
+    centre, rows = best.nodes["value"][place], len(sample.y)
+    floor = fit_sample(best, sample, steps=0)[1]
+    # Distances in units of `reach`, each with the root of its share of `rise`.
+    inner, outer, start, distance = (0.0, 0.0), None, best, 1.0
+    for _ in range(_PROFILE_STEPS):
+        nodes = start.nodes.copy()
+        nodes["value"][place], nodes["free"][place] = centre + distance * reach, False
+        trial, loss = fit_sample(Formula(nodes), sample, steps=40, tolerance=1e-4)
+        share = math.sqrt(max(loss - floor, 0.0) * rows / rise)
+        if abs(share - 1) < _PROFILE_TOLERANCE:
+            return float(centre + distance * reach)
+        if share < 1:
+            inner, start = (distance, share), trial
+        else:
+            outer = distance, share
+        if outer is None:
+            distance *= min(1.2 / max(share, 1e-9), 4.0)
+        else:
+            # Interpolation, kept off the ends, where a wall or a failed fit would pin it.
+            part = (1 - inner[1]) / (outer[1] - inner[1])
+            distance = inner[0] + min(max(part, 0.25), 0.9) * (outer[0] - inner[0])
+    return float(centre + outer[0] * reach) if outer else math.copysign(math.inf, reach)
