@@ -169,9 +169,7 @@ class Discovery:
         data, rows, answer = self._data, self._rows, result.front[result.chosen]
         has_bars = data.y_err is not None
         weights = rows.weights * (result.weights > 0) if has_bars else result.weights
-        appraisal = Appraisal(
-            rows.X, rows.y, weights, has_bars, answer.formula
-        )
+        appraisal = Appraisal(rows.X, rows.y, weights, has_bars, answer.formula)
         named = {each.index: name for name, each in result.named.items()}
         front = tuple(
             appraisal.equation(
