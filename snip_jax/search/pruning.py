@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from snip_jax.formula.evaluator import Tape
@@ -39,6 +41,8 @@ _GRIDS = (0.0, 1.0, 2.0, 12.0, 10.0)
 _SLACK = 1.0
 # Bounds the refits times nodes times rows of one pruning, to about a tenth of a second.
 _EFFORT = 8_000_000
+# A power this steep may be an exponential in disguise.
+_STEEP = 3.5
 CUTS = len(_GRIDS) + 3
 
 
@@ -103,8 +107,8 @@ def _move_factor(nodes: Nodes, index: int, inward: bool, out: Nodes) -> int:
 
 
 @inner
-def _take_limit(nodes: Nodes, index: int, out: Nodes) -> int:
-    """Write out the logarithm that a tiny exponent stands for."""
+def _take_limit(nodes: Nodes, index: int, inputs: Inputs, out: Nodes) -> int:
+    """Write out the logarithm that a tiny exponent stands for, or a steep one's exponential."""
     node = nodes[index]
     at = copy(out, 0, nodes, 0, index)
     if node.op == Op.FACTOR and abs(node.value) < 0.1:  # x**a is 1 + a*log(x)
@@ -112,6 +116,14 @@ def _take_limit(nodes: Nodes, index: int, out: Nodes) -> int:
         at = put(out, put_op(out, at, Op.MUL), Op.CONSTANT, node.value, True)
         at = put_factor(out, put_op(out, at, Op.LOG), node.variable, 1.0, False)
         return copy(out, put(out, at, Op.CONSTANT, 1.0, True), nodes, index + 1, len(nodes))
+    if node.op == Op.FACTOR and abs(node.value) > _STEEP and not inputs.signed[node.variable]:
+        # Near a typical c, x**a is c**a * exp(a - a*c/x) if it rises, exp(a*x/c - a) if it falls.
+        power, centre = -np.sign(node.value), inputs.centres[node.variable]
+        size = math.exp(node.value * (centre - power))
+        at = put(out, put_op(out, put_op(out, at, Op.MUL), Op.MUL), Op.CONSTANT, size, True)
+        at = put_factor(out, put_op(out, at, Op.EXP), node.variable, power, False)
+        at = put(out, at, Op.CONSTANT, node.value * power * math.exp(-power * centre), True)
+        return copy(out, at, nodes, index + 1, len(nodes))
     return 0
 
 
@@ -120,7 +132,7 @@ def cut(nodes: Nodes, tape: Tape, index: int, way: int, inputs: Inputs, out: Nod
     """Draft an evaluated formula, simplified at a node in one of `CUTS` ways. 0 if it cannot be."""
     op = nodes[index].op
     if way == CUTS - 1:
-        return _take_limit(nodes, index, out)
+        return _take_limit(nodes, index, inputs, out)
     if way >= len(_GRIDS):
         return _move_factor(nodes, index, way > len(_GRIDS), out) if op == Op.FACTOR else 0
     if is_exponent(nodes, index):

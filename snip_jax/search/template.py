@@ -100,6 +100,8 @@ def read_template(text: str, symbols: Sequence[str], given: Mapping[str, float])
             raise ValueError(f"{name!r} is given a value, but is no constant of the template.")
     text, parts = _take_parts(text)
     holes = [f"_{name}_" for name in parts]
+    if clashes := set(holes) & {*found, *symbols}:
+        raise ValueError(f"The name {min(clashes)} is kept for the free part. Rename one of them.")
     known = {*symbols, *given, *holes, "pi"}
     names = [name for name in dict.fromkeys(_NAME.findall(text)) if name not in known]
     if len(names) > MAX_NAMES:
