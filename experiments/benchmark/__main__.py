@@ -23,12 +23,12 @@ from experiments.benchmark import report
 from experiments.benchmark.judge import Verdict, judge
 from experiments.benchmark.methods import METHODS
 from experiments.benchmark.problems import Problem
-from experiments.benchmark.suites import SUITES
+from experiments.benchmark.suites import SUITES, with_units
 from experiments.benchmark.worker import Worker
 
 # SymPy can take for ever over a monstrous formula.
 JUDGE_SECONDS = 30
-KEY = ("suite", "problem", "method", "time", "noise", "seed", "model")
+KEY = ("suite", "problem", "method", "time", "noise", "seed", "model", "units")
 
 
 def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -57,6 +57,7 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     add("--every", type=int, default=1, metavar="K", help="only every K-th problem of each suite")
     add("--start", type=int, default=0, metavar="J", help="beginning with problem J")
     add("--model", default="small", help="the weights that snip uses")
+    add("--units", action="store_true", help="tell snip the units, which only feynman has")
     add("--data", type=Path, default="../shared", help="the folder with srbench/ and measured/")
     add("--peers", type=Path, help="the folder with an environment named for each peer")
     add("--out", type=Path, help="one JSON line a run; those already in it are not run again")
@@ -64,6 +65,8 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     arguments.out = arguments.out or Path(time.strftime("results/benchmark-%Y%m%d-%H%M%S.jsonl"))
     if set(arguments.suite) - {"fresh", "hard"} and not (arguments.data / "srbench").is_dir():
         parser.error(f"{arguments.data} has no srbench/: give the data's folder as --data")
+    if arguments.units and (arguments.suite != ["feynman"] or any(map(is_peer, arguments.methods))):
+        parser.error("--units goes with --suite feynman and snip's own methods")
     for method in arguments.methods:
         if is_peer(method) and not (arguments.peers and (arguments.peers / method).is_dir()):
             parser.error(f"{method} needs --peers DIR, with its environment in DIR/{method}")
@@ -94,18 +97,25 @@ def judge_in_time(formula: str, problem: Problem) -> Verdict:
 def run(worker: Worker, problem: Problem, arguments: argparse.Namespace) -> dict[str, Any]:
     """One method on one problem."""
     y = problem.target(arguments.noise, arguments.seed)
-    reply = worker.run(problem.X, y, arguments.time, arguments.seed, problem.law is None)
+    known = {"units": problem.units} if problem.units else {}
+    reply = worker.run(problem.X, y, arguments.time, arguments.seed, problem.law is None, **known)
     verdict = judge_in_time(reply["formula"], problem) if "formula" in reply else Verdict()
     law = None if problem.law is None else str(problem.law)
     return {"kind": problem.kind, "law": law, "formula": None} | asdict(verdict) | reply
+
+
+def prepare(problem: Problem, arguments: argparse.Namespace) -> Problem:
+    """The problem as the methods see it."""
+    problem = with_units(problem, arguments.data) if arguments.units else problem
+    return problem.shuffled(arguments.seed)
 
 
 def collect(arguments: argparse.Namespace, workers: list[Worker]) -> list[dict[str, Any]]:
     """Every run that was asked for: from the output file if it is there, or else made now."""
     arguments.out.touch()
     records = map(json.loads, arguments.out.read_text().splitlines())
-    done = {tuple(record[field] for field in KEY): record for record in records}
-    settings = arguments.time, arguments.noise, arguments.seed, arguments.model
+    done = {tuple(record.get(field, False) for field in KEY): record for record in records}
+    settings = arguments.time, arguments.noise, arguments.seed, arguments.model, arguments.units
     runs = []
     for suite in arguments.suite:
         makers = SUITES[suite](arguments.data, arguments.seed)
@@ -115,7 +125,7 @@ def collect(arguments: argparse.Namespace, workers: list[Worker]) -> list[dict[s
             for worker in workers:
                 key = suite, name, worker.method, *settings
                 if key not in done:
-                    problem = problem or makers[name]().shuffled(arguments.seed)
+                    problem = problem or prepare(makers[name](), arguments)
                     record = dict(zip(KEY, key, strict=True)) | run(worker, problem, arguments)
                     with arguments.out.open("a") as out:
                         out.write(json.dumps(record) + "\n")

@@ -15,18 +15,19 @@ import numpy as np
 OUT_OF_REACH = 2_000_000_000
 
 
-def snip(X, y, seconds, seed, blackbox, model, **settings):
+def snip(X, y, seconds, seed, blackbox, model, units=None, **settings):
     """snip-jax, with the weights given as --model unless `settings` say otherwise."""
     from snip_jax import SNIPRegressor
 
     options = {"max_time": seconds, "random_state": seed, "model": model, "n_jobs": 1}
-    estimator = SNIPRegressor(**options | settings).fit(X, y)
+    known = {"X_units": units[:-1], "y_units": units[-1]} if units else {}
+    estimator = SNIPRegressor(**options | settings).fit(X, y, **known)
     return {"formula": estimator.law_.text(), "evaluations": estimator.evaluations_}
 
 
-def snip_no_model(X, y, seconds, seed, blackbox, model):
+def snip_no_model(X, y, seconds, seed, blackbox, model, units=None):
     """snip-jax's search without a network."""
-    return snip(X, y, seconds, seed, blackbox, None)
+    return snip(X, y, seconds, seed, blackbox, None, units)
 
 
 def operon(X, y, seconds, seed, blackbox, model):

@@ -40,7 +40,10 @@ class Reference:
 
 @dataclass(frozen=True)
 class Problem:
-    """Training and test rows, without added noise, and the law behind them if it is known."""
+    """Training and test rows, without added noise, and the law behind them if it is known.
+
+    `units` are those of the columns and then of the target, if the method is to be told them.
+    """
 
     name: str
     kind: str
@@ -50,13 +53,15 @@ class Problem:
     y_test: Column
     law: sympy.Expr | None = None
     reference: Reference | None = None
+    units: tuple[str, ...] = ()
 
     def shuffled(self, seed: int) -> "Problem":
         """The same problem with its columns in a random order."""
         order = generator(self.name, seed, "columns").permutation(self.X.shape[1])
         renamed = {symbol(old): symbol(new) for new, old in enumerate(order)}
         law = None if self.law is None else self.law.xreplace(renamed)
-        return replace(self, X=self.X[:, order], X_test=self.X_test[:, order], law=law)
+        units = self.units and tuple(self.units[index] for index in (*order, -1))
+        return replace(self, X=self.X[:, order], X_test=self.X_test[:, order], law=law, units=units)
 
     def target(self, noise: float, seed: int) -> Column:
         """The training target, with Gaussian noise of `noise` times its RMS if it is exact."""

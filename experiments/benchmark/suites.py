@@ -1,6 +1,7 @@
 """The suites of problems. Public data is read in place, from the folder given as --data."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ type Suite = dict[str, Callable[[], Problem]]
 
 TRAINING_SHARE = 0.75
 MAX_BLACKBOX_ROWS = 10_000
+# The unit that each column of feynman_units.csv holds the exponents of.
+BASE_UNITS = {"m": "m", "s": "s", "kg": "kg", "T": "K", "V": "V"}
 
 
 def _rows(path: Path) -> list[Any]:
@@ -68,6 +71,21 @@ def feynman(data: Path, seed: int) -> Suite:
     """The 119 Feynman laws, sampled from their ranges."""
     rows = _rows(data / "srbench/ground_truth.csv")
     return {row.name: partial(_from_ranges, row, seed) for row in rows if row.group == "feynman"}
+
+
+def with_units(problem: Problem, data: Path) -> Problem:
+    """A Feynman problem, before it is shuffled, with its units."""
+    laws = pd.read_csv(data / "srbench/ground_truth.csv", index_col="name")
+    table = pd.read_csv(data / "srbench/feynman_units.csv").query("name == @problem.name")
+    inputs = table[table.role == "input"].set_index("variable")
+    rows = pd.concat(
+        [inputs.loc[laws.variables[problem.name].split(";")], table[table.role == "target"]]
+    )
+    powers = rows[list(BASE_UNITS)].rename(columns=BASE_UNITS).to_dict("records")
+    units = (
+        " ".join(f"{base}^{power}" for base, power in each.items() if power) for each in powers
+    )
+    return replace(problem, units=tuple(units))
 
 
 def strogatz(data: Path, seed: int) -> Suite:

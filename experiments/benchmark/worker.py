@@ -39,11 +39,13 @@ class Worker:
         self.settings = settings
         self.process: subprocess.Popen[str] | None = None
 
-    def run(self, X: Table, y: Column, seconds: float, seed: int, blackbox: bool) -> dict[str, Any]:
+    def run(
+        self, X: Table, y: Column, seconds: float, seed: int, blackbox: bool, **known: Any
+    ) -> dict[str, Any]:
         """The method's `formula` and `seconds`; or, for a crash or a hang, `miss` and `seconds`."""
         if self.process is None:
             self._start()
-        reply = self._ask(X, y, seconds, seed, blackbox, patience(seconds))
+        reply = self._ask(X, y, seconds, seed, blackbox, patience(seconds), **known)
         if "miss" in reply:
             self.stop()
         return reply
@@ -76,10 +78,17 @@ class Worker:
             raise SystemExit(f"{self.method} failed while warming up: see {self.log}")
 
     def _ask(
-        self, X: Table, y: Column, seconds: float, seed: int, blackbox: bool, timeout: float
+        self,
+        X: Table,
+        y: Column,
+        seconds: float,
+        seed: int,
+        blackbox: bool,
+        timeout: float,
+        **known: Any,
     ) -> dict[str, Any]:
         request = {"X": X.tolist(), "y": y.tolist(), "seconds": seconds, "seed": seed}
-        request |= {"blackbox": blackbox, "model": self.model} | self.settings
+        request |= {"blackbox": blackbox, "model": self.model} | self.settings | known
         start = time.perf_counter()
         with suppress(BrokenPipeError):
             print(json.dumps(request), file=self.process.stdin, flush=True)

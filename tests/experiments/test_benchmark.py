@@ -11,7 +11,7 @@ from experiments.benchmark.__main__ import main
 from experiments.benchmark.expressions import Adjustable, read, rms, size
 from experiments.benchmark.judge import judge
 from experiments.benchmark.problems import Problem, Range, Reference, sampled
-from experiments.benchmark.suites import SUITES
+from experiments.benchmark.suites import SUITES, with_units
 
 DATA = Path(__file__).parents[3] / "shared"
 NAMES = ["x0", "x1"]
@@ -115,6 +115,18 @@ def test_public_suites(suite, count):
         assert len(first.y) == 3 * len(first.y_test)
     elif suite != "measured":
         assert judge(str(first.law), first).r2 == pytest.approx(1)
+
+
+def test_units_follow_their_columns(tmp_path):
+    (tmp_path / "srbench").mkdir()
+    (tmp_path / "srbench/ground_truth.csv").write_text("name,variables\nspeed,d;t;n\n")
+    (tmp_path / "srbench/feynman_units.csv").write_text(
+        "name,variable,role,m,s,kg,T,V\nspeed,v,target,1,-1,0,0,0\nspeed,t,input,0,1,0,0,0\n"
+        "speed,n,input,0,0,0,0,0\nspeed,d,input,1,0,0,0,0\n"
+    )
+    X = np.arange(3.0)[None]
+    problem = with_units(Problem("speed", "", X, X[0], X, X[0]), tmp_path).shuffled(1)
+    assert problem.units == (*(["m^1", "s^1", ""][int(j)] for j in problem.X[0]), "m^1 s^-1")
 
 
 def test_a_run_without_a_formula_counts_against_the_method():
