@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from snip_jax.law import report
 from snip_jax.law.discovery import DEFAULT_MAX_TIME, Discoveries, Options
 from snip_jax.law.equation import Constant, Verdict
-from snip_jax.law.fitted import Law
+from snip_jax.law.fitted import RIVAL_KEYS, Law
 from snip_jax.law.functions import jax_function, numpy_function
 from snip_jax.law.observations import Observations
 from snip_jax.law.storage import load_laws, save_laws
@@ -171,15 +171,17 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
 
     @property
     def rivals_(self) -> Any:
-        """The rows of `equations_` that the data cannot tell from the chosen one."""
-        return self._each(lambda law: pd.DataFrame(law.records()).iloc[list(law.rivals)])
+        """The formulas that the data cannot tell from the chosen one, with any row of the front."""
+        return self._each(lambda law: pd.DataFrame(law.rival_records(), columns=RIVAL_KEYS))
 
     @property
     def constants_(self) -> Any:
         """The fitted constants by name: value, standard error, 95% interval and unit."""
         columns = list(Constant.__dataclass_fields__)
         return self._each(
-            lambda law: pd.DataFrame(law.equation.constants, columns=columns).set_index("name")
+            lambda law: pd.DataFrame(law.equation.distinct_constants, columns=columns).set_index(
+                "name"
+            )
         )
 
     @property

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import sympy
 from matplotlib import pyplot
+from scipy.optimize import curve_fit
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -33,7 +34,7 @@ def fitted():
 def test_the_law_is_in_the_users_names(fitted):
     mass, energy = sympy.symbols("mass E")
     assert float(fitted.sympy() / (mass * energy**2)) == pytest.approx(2.75, rel=1e-9)
-    assert r"E^{2} \mathrm{mass}" in fitted.latex()
+    assert r"E^{2}\,\mathrm{mass}" in fitted.latex()
     np.testing.assert_allclose(fitted.predict(FRAME), Y, rtol=1e-9)
 
 
@@ -130,6 +131,60 @@ def test_units_come_from_arguments_or_headers():
     for units in (["kg", "m"], {"E": "m"}):
         estimator = quick().fit(FRAME, Y * 1.01234, X_units=units, y_units="J")
         assert estimator.constants_["unit"].tolist() == ["J/kg/m^2"]
+
+
+def test_a_name_in_two_places_of_a_template_is_one_constant():
+    def logistic(t, K, start, r):
+        return K / (1 + (K / start - 1) * np.exp(-r * t))
+
+    t = np.linspace(0, 10, 25)
+    y = logistic(t, 80, 3, 0.9) + np.random.default_rng(0).normal(size=25)
+    estimator = quick(template="K/(1 + (K/start - 1)*exp(-r*x0))").fit(t[:, None], y, y_err=1.0)
+    values, covariance = curve_fit(logistic, t, y, [80, 3, 1], np.ones(25), absolute_sigma=True)
+    constants = estimator.constants_.loc[["K", "start", "r"]]
+    np.testing.assert_allclose(constants["value"], values, rtol=1e-4)
+    np.testing.assert_allclose(constants["error"], np.sqrt(np.diag(covariance)), rtol=1e-3)
+    np.testing.assert_allclose(
+        constants["high"] - constants["low"], 3.92 * constants["error"], rtol=0.03
+    )
+    np.testing.assert_allclose(estimator.numpy()(t[:, None], [50, 2, 1]), logistic(t, 50, 2, 1))
+
+
+def test_a_templates_given_constants_keep_their_names():
+    T = np.linspace(280, 360, 12)
+    estimator = quick(template="A*exp(-E/(R*x0))", constants={"R": 8.314})
+    estimator.fit(T[:, None], 4e8 * np.exp(-62000 / (8.314 * T)))
+    assert estimator.latex(free=True) == r"A \exp\left(- \frac{E}{R x_{0}}\right)"
+    assert estimator.constants_["value"].to_dict() == pytest.approx({"A": 4e8, "E": 62000})
+
+
+def test_a_robust_loss_judges_the_rest():
+    noisy = Y * np.random.default_rng(4).normal(1, 0.01, len(Y)) + 1e5 * (np.arange(len(Y)) == 7)
+    estimator = quick(loss="robust").fit(X, noisy)
+    assert (estimator.verdict_, estimator.law_.outliers) == ("fits to the noise", 1)
+    assert estimator.constants_["value"].tolist() == [pytest.approx(2.75, rel=0.01)]
+
+
+def test_a_warm_start_keeps_what_was_found():
+    y = np.sin(X[:, 0] / 7) * X[:, 1]
+    estimator = quick(guesses=["sin(0.14*x0)*x1"], warm_start=True).fit(X, y)
+    estimator.set_params(guesses=None, max_evaluations=10).fit(X, y)
+    assert estimator.verdict_ == "exact"
+    assert clone(estimator).fit(X, y).verdict_ != "exact"
+    with pytest.raises(ValueError, match="expecting 2 features"):
+        estimator.fit(X[:, :1], y)
+    assert estimator.verdict_ == "exact"
+
+
+def test_few_noisy_rows_have_rivals_and_precise_ones_have_none():
+    x = np.linspace(1, 6, 7)[:, None]
+    y, noise = 5.3 * x[:, 0] / (x[:, 0] + 2.7), np.random.default_rng(0).normal(size=7)
+    estimator = quick(guesses=["5.0*x0/(x0 + 3.0)"]).fit(x, y + 0.06 * noise)
+    assert len(estimator.rivals_) >= 2
+    for rival in estimator.rivals_.itertuples():
+        values = sympy.lambdify("x0", sympy.sympify(rival.formula))(x[:, 0])
+        assert np.abs(values - y).max() < 0.2
+    assert estimator.fit(x, y + 1e-4 * noise).rivals_.empty
 
 
 def test_the_plot_shows_the_rows_and_the_formula(fitted):

@@ -11,8 +11,9 @@ from jaxtyping import Float
 
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.tree import Formula
+from snip_jax.law.alternatives import find_alternatives
 from snip_jax.law.equation import FULL_DIGITS, MIN_DIGITS, Constant, Equation, Verdict
-from snip_jax.law.intervals import critical_value, profile_limit, standard_errors
+from snip_jax.law.intervals import intervals
 from snip_jax.law.residuals import (
     FALSE_ALARM,
     Neighbours,
@@ -20,9 +21,9 @@ from snip_jax.law.residuals import (
     rules_out,
     within_rounding,
 )
-from snip_jax.search.finishing import POLISHING_ROWS
 from snip_jax.search.fitting import fit_sample, make_sample
 from snip_jax.search.result import Entry
+from snip_jax.search.writing import POLISHING_ROWS
 
 # Above this many rows, intervals are narrow enough for a formula to be linear across them.
 PROFILE_ROWS = 300
@@ -70,32 +71,31 @@ class Appraisal:
         return Neighbours(self._X, list(self._chosen.variables))
 
     def equation(self, entry: Entry, names: Sequence[str], units: Sequence[str | None]) -> Equation:
-        """A row of the front, given the names and units of its constants."""
-        formula = entry.formula
-        spare = len(self._y) - len(formula.constants)
+        """A row of the front, given the names and units of its constants. A name may recur."""
+        formula, distinct = entry.formula, list(dict.fromkeys(names))
+        places, spare = [distinct.index(name) for name in names], len(self._y) - len(distinct)
         used = list(formula.variables)
-        narrow = formula.on_columns(np.searchsorted(used, np.arange(self._X.shape[1])))
+        model = _tied(
+            formula.on_columns(np.searchsorted(used, np.arange(self._X.shape[1]))), places
+        )
         sample = make_sample(self._X[:, used], self._y, self._weights)
         # Another formula may have been fitted under other weights, which must not count against it.
-        best, loss = fit_sample(narrow, sample, steps=20 if len(self._y) <= PROFILE_ROWS else 2)
+        best, loss = fit_sample(model, sample, steps=20 if len(self._y) <= PROFILE_ROWS else 2)
         misfit = loss * len(self._y)
         own = float(np.sum(np.square(self._residuals(formula))))
-        chi_squared = None if self._error_bar is None else own / self._error_bar**2
+        chi_squared = None if self._error_bar is None else float(own / self._error_bar**2)
         verdict, reason = self._verdict(formula, spare, misfit, chi_squared)
 
-        errors, lows, highs = np.full((3, len(names)), np.inf) * [[1], [-1], [1]]
-        trusted = chi_squared is not None and chi_squared_p(chi_squared, spare) >= FALSE_ALARM
-        if misfit < math.inf and (spare > 0 or trusted):
-            noise = self._error_bar if trusted and self._error_bar else math.sqrt(misfit / spare)
-            critical = critical_value(math.inf if trusted else spare)
-            errors = standard_errors(narrow, sample, noise)
-            lows, highs = (formula.constants + side * critical * errors for side in (-1, 1))
-            if len(self._y) <= PROFILE_ROWS and verdict is not Verdict.EXACT:
-                for index in np.flatnonzero(np.isfinite(errors) & (errors > 0)).tolist():
-                    reach, rise = critical * errors[index], (critical * noise) ** 2
-                    ends = [profile_limit(best, sample, index, s * reach, rise) for s in (-1, 1)]
-                    lows[index], _, highs[index] = sorted([*ends, formula.constants[index]])
-        numbers = np.stack([formula.constants, errors, lows, highs], axis=1).tolist()
+        # Error bars say how large the noise is, unless χ² rejects them.
+        if self._error_bar and chi_squared_p(misfit / self._error_bar**2, spare) >= FALSE_ALARM:
+            noise, freedom = float(self._error_bar), math.inf
+        else:
+            noise, freedom = math.sqrt(misfit / spare) if spare > 0 else math.inf, spare
+        is_curved = len(self._y) <= PROFILE_ROWS and verdict is not Verdict.EXACT
+        limits = intervals(model, sample, noise, freedom, best if is_curved else None)
+        constants = zip(
+            names, formula.constants.tolist(), limits[places].tolist(), units, strict=True
+        )
         return Equation(
             formula,
             int(entry.complexity),
@@ -104,7 +104,7 @@ class Appraisal:
             digits_needed(formula, self._X[:: math.ceil(len(self._y) / ROUNDING_ROWS)]),
             tuple(
                 Constant(name, value, error, low, high, unit)
-                for name, (value, error, low, high), unit in zip(names, numbers, units, strict=True)
+                for name, value, (error, low, high), unit in constants
             ),
             verdict,
             reason,
@@ -112,6 +112,12 @@ class Appraisal:
             misfit,
             chi_squared,
         )
+
+    def alternatives(self, front: Sequence[Formula]) -> list[Formula]:
+        """Curves that are not on the front, and that a small table cannot tell from the answer."""
+        if len(self._chosen.variables) != 1 or len(self._y) > PROFILE_ROWS:
+            return []
+        return find_alternatives(self._chosen, front, self._X, self._y, self._weights)
 
     def _residuals(self, formula: Formula) -> Float[np.ndarray, " rows"]:
         return self._weights * (self._y - evaluate(formula, self._X))
@@ -141,6 +147,16 @@ class Appraisal:
             return Verdict.NOISE, "its residuals agree with the error bars"
         doubt = ", though so few rows could hide one" if spare < _FEW_SPARE_ROWS else ""
         return Verdict.NOISE, f"its residuals show no pattern{doubt}"
+
+
+def _tied(formula: Formula, places: list[int]) -> Formula:
+    """With one free number for each place, which fitting copies to the others, as in a template."""
+    nodes = formula.nodes.copy()
+    for order, index in enumerate(np.flatnonzero(nodes["free"]).tolist()):
+        if places.count(places[order]) > 1:
+            nodes["variable"][index] = 1 + places[order]
+            nodes["free"][index] = places.index(places[order]) == order
+    return Formula(nodes)
 
 
 def digits_needed(formula: Formula, X: Float[np.ndarray, "rows columns"]) -> int:

@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING
 import numba
 import numpy as np
 
-from snip_jax.formula.evaluator import evaluate
+from snip_jax.formula.tree import Formula
 from snip_jax.knowledge import read_knowledge
 from snip_jax.law.appraisal import Appraisal, reserve
+from snip_jax.law.equation import Equation, Verdict
 from snip_jax.law.fitted import Law
 from snip_jax.law.observations import Observations, Rows, distinct_rows
 from snip_jax.model.weights import Weights, read_weights
-from snip_jax.search.result import Entry, Progress, Result, errors
+from snip_jax.search.result import Entry, Named, Progress, Result, score
 from snip_jax.search.run import Search, Settings
 from snip_jax.search.warmup import compile_search, is_compiled
 from snip_jax.tables.naming import symbol_names
@@ -129,8 +130,10 @@ class Discovery:
                 "Give one for each row."
             )
         given = np.broadcast_to(given, data.y.shape)
-        self._fitted = given > 0
-        self._rows = rows = distinct_rows(Rows(data.X, data.y, given))
+        self._row_count, rows = int(np.count_nonzero(given)), Rows(data.X, data.y, given)
+        self._rows = rows = rows if options.method == "paper" else distinct_rows(rows)
+        self._has_template = options.template is not None
+        self._is_unbound = not (knowledge.template or knowledge.operators or options.max_complexity)
         is_weighted = knowledge.error_bars or np.ptp(rows.weights) > 0
         knowledge = replace(knowledge, weights=np.array(rows.weights) if is_weighted else None)
 
@@ -167,48 +170,51 @@ class Discovery:
 
     def _law(self, result: Result) -> Law:
         data, rows, answer = self._data, self._rows, result.front[result.chosen]
-        has_bars = data.y_err is not None
-        weights = rows.weights * (result.weights > 0) if has_bars else result.weights
+        has_bars, kept = data.y_err is not None, result.weights > 0
+        weights = rows.weights * kept if has_bars else result.weights
         appraisal = Appraisal(rows.X, rows.y, weights, has_bars, answer.formula)
-        named = {each.index: name for name, each in result.named.items()}
-        front = tuple(
-            appraisal.equation(
-                self._scored(entry),
-                self._constant_names(entry, named if entry is answer else {}),
-                constant_units(entry.formula, self._x_units, self._y_unit),
-            )
-            for entry in result.front
-        )
-        used = sorted({j for row in front for j in row.formula.variables})
+
+        def appraise(entry: Entry) -> Equation:
+            names = self._constant_names(entry.formula, result.named if entry is answer else {})
+            units = constant_units(entry.formula, self._x_units, self._y_unit)
+            return appraisal.equation(entry, names, units)
+
+        front = tuple(map(appraise, result.front))
+        curves = []
+        if self._is_unbound and front[result.chosen].verdict is Verdict.NOISE:
+            curves = appraisal.alternatives([row.formula for row in front])
+        shares = np.square(rows.weights / rows.weights.max()) * kept
+        used = {data.names[j]: rows.X[:, j] for row in front for j in row.formula.variables}
         units = zip([*data.names, data.target], [*self._x_units, self._y_unit], strict=True)
+        fitted = {each.name for each in front[result.chosen].constants}
         return Law(
             front,
             int(result.chosen),
             data.names,
             named=data.columns is not None,
             target=data.target,
-            rows=int(self._fitted.sum()),
-            outliers=int((result.weights == 0).sum()),
-            ranges={
-                data.names[j]: (float(rows.X[:, j].min()), float(rows.X[:, j].max())) for j in used
-            },
+            rows=self._row_count,
+            outliers=int((~kept).sum()),
+            ranges={name: (float(x.min()), float(x.max())) for name, x in used.items()},
             units={name: unit for name, unit in units if unit is not None},
-            given={name: float(c.value) for name, c in result.named.items() if c.index is None},
+            given={name: float(c.value) for name, c in result.named.items() if name not in fitted},
+            alternatives=tuple(appraise(score(each, rows.X, rows.y, shares)) for each in curves),
         )
 
-    def _scored(self, entry: Entry) -> Entry:
-        """The entry as `predict` would score it, with each copy of a row counted."""
-        if len(self._rows.y) == self._fitted.sum():
-            return entry
-        X, y = self._data.X[self._fitted], self._data.y[self._fitted]
-        loss, r2 = errors(y, evaluate(entry.formula, X))
-        return replace(entry, loss=loss, r2=r2)
-
-    def _constant_names(self, entry: Entry, named: Mapping[int | None, str]) -> list[str]:
+    def _constant_names(self, formula: Formula, named: Mapping[str, Named]) -> list[str]:
         """The template's names, and for the other constants c0, c1, ..."""
-        taken = {*self.symbols, *named.values()}
+        taken, values = {*self.symbols, *named}, formula.constants.tolist()
         spare = (name for number in count() if (name := f"c{number}") not in taken)
-        return [named.get(i) or next(spare) for i in range(len(entry.formula.constants))]
+        placed = {each.index: name for name, each in named.items()}
+        # A name that stands in several places has left the same value in each.
+        repeated = {each.value: name for name, each in named.items() if each.index is None}
+        names = []
+        for index, value in enumerate(values):
+            if self._has_template and index not in placed and values.count(value) > 1:
+                names.append(repeated.get(value) or repeated.setdefault(value, next(spare)))
+            else:
+                names.append(placed.get(index) or next(spare))
+        return names
 
 
 class Discoveries:

@@ -42,7 +42,7 @@ class Equation:
 
     Attributes:
         digits: How many digits of each constant are worth showing.
-        constants: One for each of `formula.constants`.
+        constants: One for each of `formula.constants`. A template's name may recur.
         reason: Why the verdict is what it is, as the end of a sentence.
         spare_rows: The degrees of freedom: the rows, less the fitted constants.
         misfit: The weighted sum of squared residuals, on one scale for the whole front.
@@ -60,3 +60,8 @@ class Equation:
     spare_rows: int
     misfit: float
     chi_squared: float | None
+
+    @property
+    def distinct_constants(self) -> list[Constant]:
+        """One for each name."""
+        return list({each.name: each for each in self.constants}.values())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -14,11 +14,17 @@ from jaxtyping import Bool, Float
 from sympy import Expr, Symbol
 
 from snip_jax.formula.evaluator import evaluate
+from snip_jax.formula.operators import Op
 from snip_jax.formula.symbolic import to_sympy
+from snip_jax.formula.tree import Formula
 from snip_jax.law.equation import FULL_DIGITS, Equation, Verdict
-from snip_jax.law.printing import as_latex, as_text
-from snip_jax.law.residuals import rules_out
+from snip_jax.law.printing import as_latex, as_text, with_decimals
+from snip_jax.law.residuals import is_rival
 from snip_jax.tables.naming import parsable, symbol_names
+
+# A formula with more nodes than this beyond the answer is no alternative, however well it fits.
+LONGEST_RIVAL = 6
+RIVAL_KEYS = ("formula", "complexity", "loss", "r2", "row")
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,8 @@ class Law:
         outliers: How many of them a robust loss set aside.
         ranges: The least and greatest fitted value of each column that the front reads.
         units: The unit of each input, and of the target, that has a known one.
-        given: A template's constants that are not among the chosen formula's fitted ones.
+        given: The template's constants whose values were given.
+        alternatives: Curves, not on the front, that the data cannot tell from the search's answer.
     """
 
     front: tuple[Equation, ...]
@@ -50,6 +57,7 @@ class Law:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
     given: Mapping[str, float] = field(default_factory=dict)
+    alternatives: tuple[Equation, ...] = ()
 
     @property
     def equation(self) -> Equation:
@@ -63,20 +71,23 @@ class Law:
 
     @property
     def rivals(self) -> tuple[int, ...]:
-        """The other rows of the front that the data does not rule out.
+        """The other rows of the front that the data does not rule out."""
+        return tuple(i for i, row in enumerate(self.front) if i != self.chosen and self._rival(row))
 
-        A longer formula with more constants is none: it is seldom more than the answer again,
-        with a term that the data has no use for.
-        """
-        chosen = self.equation
-        return tuple(
-            index
-            for index, row in enumerate(self.front)
-            if index != self.chosen
-            and chosen.verdict is not Verdict.NOTHING
-            and (row.complexity <= chosen.complexity or row.spare_rows >= chosen.spare_rows)
-            and not rules_out(chosen.misfit, chosen.spare_rows, row.misfit)
-        )
+    @property
+    def rival_curves(self) -> list[Self]:
+        """A law for each of the alternatives that the data does not rule out."""
+        curves = filter(self._rival, self.alternatives)
+        return [replace(self, front=(row,), chosen=0, alternatives=()) for row in curves]
+
+    def rival_records(self) -> list[dict[str, Any]]:
+        """All the rivals as plain data. `row` is None for one that is not on the front."""
+        rivals = [(self.choose(index), index) for index in self.rivals]
+        return [
+            dict(zip(RIVAL_KEYS, (law.text(), e.complexity, e.loss, e.r2, row), strict=True))
+            for law, row in [*rivals, *((curve, None) for curve in self.rival_curves)]
+            for e in [law.equation]
+        ]
 
     def row(self, index: int | None = None) -> Equation:
         """One row of the front."""
@@ -89,7 +100,7 @@ class Law:
     def choose(self, index: int | None) -> Self:
         """The same law, with another row of the front as its answer."""
         chosen = self.front.index(self.row(index))
-        return self if chosen == self.chosen else replace(self, chosen=chosen, given={})
+        return self if chosen == self.chosen else replace(self, chosen=chosen)
 
     def sympy(self, index: int | None = None, free: bool = False) -> Expr:
         """With constants at full precision."""
@@ -136,10 +147,25 @@ class Law:
         low, high = np.reshape([self.ranges[self.columns[j]] for j in used], (-1, 2)).T
         return np.any((X[:, used] < low) | (X[:, used] > high), axis=1)
 
-    def _expression(self, index: int | None, free: bool, spell: Callable[[str], str]) -> Expr:
-        def symbols(names: Iterable[str]) -> Sequence[Symbol]:
-            return [Symbol(spell(name)) for name in names]
+    def _rival(self, row: Equation) -> bool:
+        chosen = self.equation
+        return (
+            chosen.verdict is not Verdict.NOTHING
+            and (chosen.verdict is not Verdict.EXACT or row.verdict is Verdict.EXACT)
+            and row.complexity <= chosen.complexity + LONGEST_RIVAL
+            and is_rival(chosen.misfit, chosen.spare_rows, row.misfit, row.spare_rows)
+        )
 
-        row = self.row(index)
-        constants = symbols(each.name for each in row.constants) if free else None
-        return to_sympy(row.formula, symbols(self.symbols), constants)
+    def _expression(self, index: int | None, free: bool, spell: Callable[[str], str]) -> Expr:
+        row, columns = self.row(index), [Symbol(spell(name)) for name in self.symbols]
+        if not free:
+            return with_decimals(to_sympy(row.formula, columns))
+        # The template's given constants are exact numbers in the formula, and get their names back.
+        nodes, given = row.formula.nodes.copy(), {value: name for name, value in self.given.items()}
+        is_given = ~nodes["free"] & (nodes["op"] == Op.CONSTANT) & np.isin(nodes["value"], [*given])
+        nodes["free"] |= is_given
+        fitted = (each.name for each in row.constants)
+        places = np.flatnonzero(nodes["free"])
+        names = [given[nodes["value"][i]] if is_given[i] else next(fitted) for i in places]
+        constants = [Symbol(spell(name)) for name in names]
+        return with_decimals(to_sympy(Formula(nodes), columns, constants))

@@ -75,8 +75,9 @@ def _inputs(law: Law, X: Any, arrays: ModuleType) -> Any:
 
 
 def _constants(law: Law, constants: Any, arrays: ModuleType) -> Any:
-    fitted = law.equation.formula.constants
-    constants = arrays.asarray(fitted if constants is None else constants, float)
-    if constants.shape != fitted.shape:
-        raise ValueError(f"The formula has {len(fitted)} constants, not {constants.shape}.")
-    return constants
+    """A value for each of the formula's constants, from one for each name."""
+    fitted = {each.name: each.value for each in law.equation.constants}
+    constants = arrays.asarray(list(fitted.values()) if constants is None else constants, float)
+    if constants.shape != (len(fitted),):
+        raise ValueError(f"Give one value for each of {list(fitted)}, not {constants.shape}.")
+    return constants[np.array([list(fitted).index(c.name) for c in law.equation.constants], int)]

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from scipy.special import stdtrit
 
 from snip_jax.formula.evaluator import forward
+from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import Formula
 from snip_jax.search.fitting import Sample, fit_sample, linearise, make_workspace
 
@@ -19,11 +20,31 @@ _PROFILE_STEPS = 12
 _PROFILE_TOLERANCE = 0.01
 
 
-def standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np.ndarray, " free"]:
+def intervals(
+    formula: Formula, sample: Sample, noise: float, freedom: float, best: Formula | None
+) -> Float[np.ndarray, "free 3"]:
+    """Each constant's standard error, and the two ends of its interval.
+
+    `noise` is the size of the weighted residuals, known with `freedom` degrees of freedom. Given
+    `best`, the formula at its least squares, the ends are profiled; else they are symmetric.
+    """
+    values = formula.constants
+    if not (len(values) and noise < math.inf):
+        return np.tile([np.inf, -np.inf, np.inf], (len(values), 1))
+    errors = _standard_errors(formula, sample, noise)
+    critical = float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+    limits = np.stack([errors, values - critical * errors, values + critical * errors], axis=1)
+    for index in np.flatnonzero(np.isfinite(errors) & (errors > 0)).tolist():
+        if best is not None:
+            reach, rise = critical * errors[index], (critical * noise) ** 2
+            ends = [_profile_limit(best, sample, index, side * reach, rise) for side in (-1, 1)]
+            limits[index, 1:] = sorted([*ends, values[index]])[::2]
+    return limits
+
+
+def _standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np.ndarray, " free"]:
     """From the Jacobian, for weighted residuals of size `noise`. Infinite where undetermined."""
     count = len(formula.constants)
-    if not count:
-        return np.empty(0)
     nodes, work = formula.nodes.copy(), make_workspace(len(formula), count, len(sample.y))
     forward(nodes, sample.columns, work.tape)
     linearise(nodes, sample, work, False)
@@ -39,12 +60,7 @@ def standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np.
     return np.where(undetermined, np.inf, errors)
 
 
-def critical_value(spare_rows: float) -> float:
-    """How many standard errors an interval reaches: Student's t, or 1.96 for endless rows."""
-    return float(stdtrit(spare_rows, (1 + CONFIDENCE) / 2))
-
-
-def profile_limit(best: Formula, sample: Sample, index: int, reach: float, rise: float) -> float:
+def _profile_limit(best: Formula, sample: Sample, index: int, reach: float, rise: float) -> float:
     """The value of one constant at which the sum of squares has risen by `rise`.
 
     The other constants are refitted on the way. `reach` is the signed distance that a linear
@@ -52,13 +68,16 @@ def profile_limit(best: Formula, sample: Sample, index: int, reach: float, rise:
     between an exponential's rate and its prefactor.
     """
     place = np.flatnonzero(best.nodes["free"])[index]
+    name = best.nodes["variable"][place]
+    # A template's name may stand in several places.
+    twins = (best.nodes["op"] == Op.CONSTANT) & (best.nodes["variable"] == name) if name else place
     centre, rows = best.nodes["value"][place], len(sample.y)
     floor = fit_sample(best, sample, steps=0)[1]
     # Distances in units of `reach`, each with the root of its share of `rise`.
     inner, outer, start, distance = (0.0, 0.0), None, best, 1.0
     for _ in range(_PROFILE_STEPS):
         nodes = start.nodes.copy()
-        nodes["value"][place], nodes["free"][place] = centre + distance * reach, False
+        nodes["value"][twins], nodes["free"][place] = centre + distance * reach, False
         trial, loss = fit_sample(Formula(nodes), sample, steps=40, tolerance=1e-4)
         share = math.sqrt(max(loss - floor, 0.0) * rows / rise)
         if abs(share - 1) < _PROFILE_TOLERANCE:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -40,7 +41,10 @@ class Observations:
 
     def unit(self, name: str) -> str | None:
         """The unit of a column or of the target."""
-        return self.units[name] if name in self.units else unit_in_header(name)
+        if name in self.units:
+            return self.units[name]
+        # `[S]` is a concentration, and not something in siemens.
+        return None if re.fullmatch(r"\s*\[[^\[\]]*\]\s*", name) else unit_in_header(name)
 
     def without_error_bars(self, announce: Callable[[str], object]) -> Observations:
         """With zeros, which the search leaves unused, in any column of the target's error bars."""

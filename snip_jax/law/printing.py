@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import sympy
+from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
-from snip_jax.law.equation import MIN_DIGITS
+from snip_jax.law.equation import FULL_DIGITS, MIN_DIGITS
 from snip_jax.tables.naming import latex_name
+
+# The product of a numerator and its denominator.
+_LONGEST_FRACTION = 1000
 
 
 class _Printer(StrPrinter):
@@ -17,11 +21,30 @@ class _Printer(StrPrinter):
         self.digits = digits
 
     def _print_Float(self, number: sympy.Float) -> str:
-        # The repr of a float is the shortest text that reads back, and always looks like a decimal.
-        return repr(float(f"{float(number):.{self.digits}g}"))
+        # The repr of a float is the shortest text that reads back.
+        text = (
+            f"{float(number):.{self.digits}g}" if self.digits < FULL_DIGITS else repr(float(number))
+        )
+        return f"{text}.0" if text.lstrip("-").isdigit() else text
 
     def _print_Exp1(self, _: sympy.Expr) -> str:
         return "exp(1)"
+
+
+class _LatexPrinter(LatexPrinter):
+    """Keeps a fraction out of a superscript, where it would be too small to read."""
+
+    def _print_ExpBase(self, power: sympy.Expr, exp: str | None = None) -> str:
+        if r"\frac" not in (argument := self._print(power.args[0])):
+            return str(super()._print_ExpBase(power, exp))
+        return str(self._do_exponent(rf"\exp\left({argument}\right)", exp))
+
+
+def with_decimals(expression: sympy.Expr) -> sympy.Expr:
+    """With 273.15 in place of 5463/20: exact, but no fraction to the person who reads it."""
+    fractions = [each for each in expression.atoms(sympy.Rational) if each.q > 1]
+    long = [each for each in fractions if abs(each.p) * each.q > _LONGEST_FRACTION]
+    return expression.xreplace({each: sympy.Float(float(each), FULL_DIGITS) for each in long})
 
 
 def as_text(expression: sympy.Expr, digits: int = MIN_DIGITS) -> str:
@@ -33,7 +56,9 @@ def as_latex(expression: sympy.Expr, digits: int) -> str:
     """For LaTeX's math mode."""
     names = {symbol: latex_name(symbol.name) for symbol in expression.free_symbols}
     options = {"symbol_names": names, "inv_trig_style": "full", "ln_notation": True}
-    return str(sympy.latex(_rounded(expression, digits), **options))
+    # Words that are multiplied would run together.
+    space = {"mul_symbol": r"\,"} if any(r"\mathrm" in name for name in names.values()) else {}
+    return str(_LatexPrinter(options | space).doprint(_rounded(expression, digits)))
 
 
 def as_mathml(expression: sympy.Expr, digits: int) -> str:

@@ -48,15 +48,19 @@ def findings(law: Law, seconds: float | None = None) -> list[str]:
     took = "" if seconds is None else f", in {seconds:.1f} s"
     lines += [f"R² = {r2_text(row.r2)} on {law.rows:,} rows{took}", "", verdict_line(law)]
     if law.outliers:
-        lines.append(f"Outliers set aside: {law.outliers:,} of the rows. R² still counts them.")
+        lines.append(
+            f"Outliers set aside: {law.outliers:,} of the rows. R² and loss leave them out."
+        )
     if row.chi_squared is not None:
         p = chi_squared_p(row.chi_squared, row.spare_rows)
         freedom = f"{row.spare_rows:,} degrees of freedom"
         lines.append(f"Chi-squared is {row.chi_squared:.4g} on {freedom} (p = {p:.2g}).")
-    if law.rivals:
-        rows = "row" + "s" * (len(law.rivals) > 1)
-        listed = ", ".join(map(str, law.rivals))
-        lines.append(f"The data does not rule out {rows} {listed} of the front (marked {RIVAL}).")
+    rivals = [(law.choose(index), f"row {index}, ") for index in law.rivals]
+    if rivals := rivals + [(curve, "") for curve in law.rival_curves]:
+        lines.append("The data does not rule out:")
+        lines += [
+            f"  {each.rounded()}  ({at}R² = {r2_text(each.equation.r2)})" for each, at in rivals
+        ]
     if used:
         spans = [
             f"{symbol} from {_span(*law.ranges[name])} {law.units.get(name, '')}".rstrip()
@@ -65,8 +69,8 @@ def findings(law: Law, seconds: float | None = None) -> list[str]:
         lines.append(f"Fitted for {', '.join(spans)}.")
     if row.constants or law.given:
         lines += ["", f"{target} = {law.rounded(free=True)}, with"]
-        lines += [f"  {_constant_line(each, row.digits)}" for each in row.constants]
-        lines += [f"  {name} = {value:.{row.digits}g}" for name, value in law.given.items()]
+        lines += [f"  {_constant_line(each, row.digits)}" for each in row.distinct_constants]
+        lines += [f"  {name} = {value:.12g}, as given" for name, value in law.given.items()]
         if row.verdict is Verdict.APPROXIMATION and row.constants:
             lines.append("The errors come from the scatter, and assume that the formula is right.")
     return lines
@@ -156,8 +160,10 @@ def as_record(law: Law, seconds: float | None) -> dict[str, Any]:
         "degrees_of_freedom": row.spare_rows,
         "outliers": law.outliers,
         "free_formula": law.text(free=True),
-        "constants": [vars(each) | {"name": parsable(each.name)} for each in row.constants],
-        "rivals": law.rivals,
+        "constants": [
+            vars(each) | {"name": parsable(each.name)} for each in row.distinct_constants
+        ],
+        "rivals": law.rival_records(),
         "ranges": {law.columns[j]: law.ranges[law.columns[j]] for j in row.formula.variables},
         "units": dict(law.units),
         "front": front,

@@ -32,6 +32,18 @@ def rules_out(misfit: float, spare_rows: int, other: float) -> bool:
     )
 
 
+def is_rival(misfit: float, spare_rows: int, other: float, other_spare_rows: int) -> bool:
+    """Whether the rows leave open the choice between the chosen formula and another.
+
+    One more constant must earn its place. Else it is the answer again, with an idle term.
+    """
+    if other_spare_rows >= spare_rows:
+        return not rules_out(misfit, spare_rows, other)
+    if other_spare_rows != spare_rows - 1 or other_spare_rows < 1:
+        return False
+    return bool(misfit - other > fdtri(1, other_spare_rows, 0.95) * other / other_spare_rows)
+
+
 def within_rounding(y: Float[np.ndarray, " rows"], predicted: Float[np.ndarray, " rows"]) -> bool:
     """Whether every prediction is right to the last digit that the target was written with."""
     sizes, miss = np.abs(y), np.abs(y - predicted)

@@ -110,9 +110,11 @@ def _text(value: Any) -> str:
 def _law(record: Any) -> Law:
     columns = tuple(map(_text, _field(record, "columns", list)))
     _require(0 < len(columns) <= MAX_COLUMNS, f'"columns" must list 1 to {MAX_COLUMNS:,} names')
-    rows = _field(record, "front", list)
-    _require(0 < len(rows) <= MAX_FRONT, f'"front" must have 1 to {MAX_FRONT} rows')
-    front = tuple(_equation(row, len(columns)) for row in rows)
+    rows, curves = _field(record, "front", list), _field(record, "alternatives", list)
+    _require(0 < len(rows) <= MAX_FRONT - len(curves), f"it must have 1 to {MAX_FRONT} formulas")
+    front, alternatives = (
+        tuple(_equation(row, len(columns)) for row in each) for each in (rows, curves)
+    )
     ranges = {}
     for name in {columns[j] for row in front for j in row.formula.variables}:
         ends = _field(_field(record, "ranges", dict), name, list)
@@ -129,6 +131,7 @@ def _law(record: Any) -> Law:
         ranges,
         {name: _text(unit) for name, unit in _field(record, "units", dict).items()},
         {_text(name): _number(value) for name, value in _field(record, "given", dict).items()},
+        alternatives,
     )
 
 

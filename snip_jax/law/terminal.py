@@ -15,7 +15,7 @@ from sympy import Symbol
 from snip_jax.formula.symbolic import to_sympy
 from snip_jax.law.equation import Verdict
 from snip_jax.law.fitted import Law
-from snip_jax.law.printing import as_text
+from snip_jax.law.printing import as_text, with_decimals
 from snip_jax.law.report import HEADINGS, as_record, front_cells, r2_text, summary, verdict_line
 from snip_jax.search.result import Progress
 
@@ -46,7 +46,7 @@ def live_progress(
         left = f"{max(0, max_time - progress.seconds):.0f} s left, " * math.isfinite(max_time)
         line = (
             f"{left}{progress.evaluations:,} tried, R² {r2_text(progress.r2)}: "
-            f"{as_text(to_sympy(progress.formula, columns))}"
+            f"{as_text(with_decimals(to_sympy(progress.formula, columns)))}"
         )
         if console.is_terminal:
             live.update(Text(line, no_wrap=True, overflow="ellipsis"), refresh=True)

@@ -24,14 +24,14 @@ def split(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
 
 
 def find_delimiter(lines: list[str]) -> str:
-    """The delimiter that leaves the most numbers; a space only if no other splits the lines."""
-    scores = {}
+    """The delimiter that puts the most text in numbers; a space only if no other splits lines."""
+    numbers = {}
     for delimiter in DELIMITERS:
         cells = [cell for row in split(lines, delimiter)[0] if len(row) > 1 for cell in row]
-        scores[delimiter] = sum(bool(readings(cell, with_unit=True)) for cell in cells)
+        numbers[delimiter] = [cell for cell in cells if readings(cell, with_unit=True)]
     spaced = [row for row in split(lines, " ")[0] if sum(map(bool, map(readings, row))) > 1]
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] > len(spaced) else " " if spaced else ","
+    best = max(numbers, key=lambda delimiter: len(" ".join(numbers[delimiter])))
+    return best if len(numbers[best]) > len(spaced) else " " if spaced else ","
 
 
 def runs_sideways(rows: list[Row]) -> bool:

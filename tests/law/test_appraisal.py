@@ -83,6 +83,6 @@ def test_noise_is_seldom_taken_for_a_pattern_even_among_sorted_replicates():
 
 
 def test_rivals_are_what_the_rows_cannot_rule_out(appraised):
-    texts = ["1.0", "1.0*sqrt(x0) + 1.0", "1.0*x0 + 1.0*x0**2 + 1.0", "1.0*log(x0) + 1.0"]
+    texts = ["1.0", "1.0*sqrt(x0) + 1.0", "1.0*log(x0) + 1.0*x0 + 1.0", "1.0*log(x0) + 1.0"]
     assert appraised(texts, X, 2 * np.log(x) + 0.5 * NOISE).rivals == (1,)
     assert appraised(texts, X, 2 * np.log(x) + 0.01 * NOISE).rivals == ()

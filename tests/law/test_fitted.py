@@ -22,6 +22,14 @@ def test_exact_constants_are_printed_as_such(law_of):
     assert law.rounded() == law.text() == "2*pi*sqrt(L/g)"
 
 
+def test_long_fractions_and_large_numbers_are_printed_as_decimals(law_of):
+    assert law_of("393361234.5/(x0 + 5463/20)**(3/2)").rounded() == "3.9336e+08/(a + 273.15)**(3/2)"
+
+
+def test_words_are_spaced_in_latex(law_of):
+    assert law_of("x0*x1", ["depth", "width"]).latex() == r"\mathrm{depth}\,\mathrm{width}"
+
+
 def test_markup_in_a_header_does_not_reach_latex(law_of):
     assert (
         law_of("x0", [r"\input{/etc/passwd}$%"]).latex() == r"\mathrm{input}_{\mathrm{etc\_passwd}}"

@@ -47,6 +47,7 @@ def file(tmp_path):
         *[CLEAN.replace("-1.5", minus) for minus in ("(1.5)", "1.5-", "－１．５")],
         *[CLEAN.replace("3e-05", power) for power in ("3×10⁻⁵", "3 x 10^-5", "3.0D-05")],
         "T [°C];rate\n-1,5 °C;1200,25 1/s\n20 °C;3e-05 1/s\n35,125°C;7 1/s\n",
+        "T [°C];rate\n-1,5;1200,25 ± 0,5\n20,0;0,00003 ± 0,5\n35,125;7,0 ± 0,5\n",
         "T [°C],-1.5,20,35.125\nrate,1200.25,3e-05,7\n",
         EUROPEAN,
         "sep=;\n" + EUROPEAN.replace("1200", "1.200"),
