@@ -86,7 +86,7 @@ def test_pipelines_and_grid_search():
 
 
 def test_scikit_learns_own_checks():
-    results = check_estimator(quick(max_evaluations=300), on_skip=None, on_fail=None)
+    results = check_estimator(quick(max_evaluations=2000), on_skip=None, on_fail=None)
     assert results
     assert not [each for each in results if each["status"] == "failed"]
 

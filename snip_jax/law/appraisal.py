@@ -38,8 +38,8 @@ _FEW_SPARE_ROWS = 10
 
 
 def reserve(rows: int) -> float:
-    """The seconds that appraising a front takes, as measured on one core."""
-    return 0.1 + 1e-5 * min(rows, POLISHING_ROWS)
+    """The seconds to keep back for appraising a front: three times what one core needs."""
+    return 0.05 + 1e-5 * min(rows, POLISHING_ROWS) + 3e-7 * rows
 
 
 class Appraisal:

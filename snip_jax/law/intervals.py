@@ -47,7 +47,9 @@ def _standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np
     count = len(formula.constants)
     nodes, work = formula.nodes.copy(), make_workspace(len(formula), count, len(sample.y))
     forward(nodes, sample.columns, work.tape)
-    linearise(nodes, sample, work, False)
+    # Between the target's scale and 1, neither a coefficient's slope nor a rate's overflows.
+    scale = math.sqrt(sample.weights.max())
+    linearise(nodes, sample._replace(weights=sample.weights / scale), work, False)
     jacobian = work.jacobian[:count].T
     sizes = np.abs(jacobian).max(axis=0)
     sizes[sizes == 0] = 1.0
@@ -55,7 +57,9 @@ def _standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np
     _, singular, directions = np.linalg.svd(np.linalg.qr(jacobian / sizes, mode="r"))
     singular = np.pad(singular, (0, count - len(singular)))
     flat = singular <= _FLAT * singular[0]
-    errors = noise * np.linalg.norm(directions[~flat] / singular[~flat, None], axis=0) / sizes
+    errors = (
+        noise * np.linalg.norm(directions[~flat] / singular[~flat, None], axis=0) / sizes / scale
+    )
     undetermined = (np.abs(directions[flat]) > 1e-6).any(axis=0) | np.isnan(errors)
     return np.where(undetermined, np.inf, errors)
 

@@ -47,6 +47,9 @@ def findings(law: Law, seconds: float | None = None) -> list[str]:
     lines = [f"  {symbol} is the column {name!r}" for symbol, name in used if symbol != name]
     took = "" if seconds is None else f", in {seconds:.1f} s"
     lines += [f"R² = {r2_text(row.r2)} on {law.rows:,} rows{took}", "", verdict_line(law)]
+    if row.verdict in (Verdict.NOISE, Verdict.APPROXIMATION):
+        size = f"{math.sqrt(abs(row.loss)):.3g} {law.units.get(target, '')}".rstrip()
+        lines.append(f"The root-mean-square residual is {size}.")
     if law.outliers:
         lines.append(
             f"Outliers set aside: {law.outliers:,} of the rows. R² and loss leave them out."
