@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import load
+    from snip_jax.predictor.estimator import PropertyPredictor
     from snip_jax.regressor import SNIPRegressor
 
-__all__ = ["SNIPRegressor", "load"]
+__all__ = ["PropertyPredictor", "SNIPRegressor", "load"]
 
-_HOMES = {"SNIPRegressor": "snip_jax.regressor", "load": "snip_jax.model.pretrained"}
+_HOMES = {
+    "PropertyPredictor": "snip_jax.predictor.estimator",
+    "SNIPRegressor": "snip_jax.regressor",
+    "load": "snip_jax.model.pretrained",
+}
 
 
 def __getattr__(name: str) -> Any:
