@@ -8,6 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
 
 TITLES = {
     "non_convexity": "Non-convexity ratio",
@@ -20,7 +21,9 @@ TITLES = {
 def embed(latents: np.ndarray) -> np.ndarray:
     """The t-SNE map of some latents."""
     perplexity = min(30, len(latents) / 4)
-    return TSNE(perplexity=perplexity, random_state=0).fit_transform(latents.astype(np.float32))
+    # Its threads spin while they wait for each other, which on a busy machine is many times slower.
+    with threadpool_limits(1):
+        return TSNE(perplexity=perplexity, random_state=0).fit_transform(latents.astype(np.float32))
 
 
 def paint(
