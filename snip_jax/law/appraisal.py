@@ -13,11 +13,12 @@ from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.tree import Formula
 from snip_jax.law.alternatives import find_alternatives
 from snip_jax.law.equation import FULL_DIGITS, MIN_DIGITS, Constant, Equation, Verdict
-from snip_jax.law.intervals import intervals
+from snip_jax.law.intervals import intervals, largest_leverage
 from snip_jax.law.residuals import (
     FALSE_ALARM,
     Neighbours,
     chi_squared_p,
+    has_outliers,
     rules_out,
     within_rounding,
 )
@@ -35,6 +36,9 @@ ROUNDING_TOLERANCE = 1e-3
 _NO_RESIDUAL = 1e-12
 # With fewer degrees of freedom than this, even a plain pattern cannot be told from chance.
 _FEW_SPARE_ROWS = 10
+# The leverage of a row that has a constant to itself.
+_OWN_ROW = 0.999
+_OUTLIERS = ". If some rows are outliers, the robust loss will set them aside"
 
 
 def reserve(rows: int) -> float:
@@ -85,6 +89,10 @@ class Appraisal:
         own = float(np.sum(np.square(self._residuals(formula))))
         chi_squared = None if self._error_bar is None else float(own / self._error_bar**2)
         verdict, reason = self._verdict(formula, spare, misfit, chi_squared)
+        # A search that meets an outlier will sometimes bend a term through it.
+        may_bend = len(distinct) > 1 and spare >= 2 * _FEW_SPARE_ROWS and verdict is Verdict.NOISE
+        if may_bend and largest_leverage(model, sample) > _OWN_ROW:
+            verdict, reason = Verdict.APPROXIMATION, f"it bends to meet single rows{_OUTLIERS}"
 
         # Error bars say how large the noise is, unless χ² rejects them.
         if self._error_bar and chi_squared_p(misfit / self._error_bar**2, spare) >= FALSE_ALARM:
@@ -132,11 +140,14 @@ class Appraisal:
         if not formula.variables:
             if self._chosen.variables:
                 return Verdict.APPROXIMATION, "it is only the mean"
-            return Verdict.NOTHING, "no formula explains the target better than a constant does"
+            reason = "no formula explains the target better than a constant does"
+            return Verdict.NOTHING, reason + _OUTLIERS * has_outliers(residuals)
         if spare < 1:
             return Verdict.APPROXIMATION, "it has as many constants as there are rows"
         if spare > 2 and within_rounding(y, predicted):
             return Verdict.EXACT, "it matches every row to the digits given"
+        if has_outliers(residuals):
+            return Verdict.APPROXIMATION, f"it misses a few rows by far{_OUTLIERS}"
         if self._neighbours.alike(residuals):
             return Verdict.APPROXIMATION, "its residuals follow a pattern, which it has missed"
         if chi_squared is not None and chi_squared_p(chi_squared, spare) < FALSE_ALARM:

@@ -42,8 +42,16 @@ def intervals(
     return limits
 
 
-def _standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np.ndarray, " free"]:
-    """From the Jacobian, for weighted residuals of size `noise`. Infinite where undetermined."""
+def largest_leverage(formula: Formula, sample: Sample) -> float:
+    """The largest share that any row has in its own fitted value: 1 if constants serve it alone."""
+    basis = np.linalg.qr(_jacobian(formula, sample)[0])[0]
+    return float(np.square(basis).sum(axis=1).max())
+
+
+def _jacobian(
+    formula: Formula, sample: Sample
+) -> tuple[Float[np.ndarray, "rows free"], Float[np.ndarray, " free"]]:
+    """The weighted Jacobian with each column scaled to 1, and the columns' sizes."""
     count = len(formula.constants)
     nodes, work = formula.nodes.copy(), make_workspace(len(formula), count, len(sample.y))
     forward(nodes, sample.columns, work.tape)
@@ -53,13 +61,17 @@ def _standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np
     jacobian = work.jacobian[:count].T
     sizes = np.abs(jacobian).max(axis=0)
     sizes[sizes == 0] = 1.0
+    return jacobian / sizes, sizes * scale
+
+
+def _standard_errors(formula: Formula, sample: Sample, noise: float) -> Float[np.ndarray, " free"]:
+    """For weighted residuals of size `noise`. Infinite for a constant that is not determined."""
+    jacobian, sizes = _jacobian(formula, sample)
     # The triangle has the Jacobian's singular values, without squaring its condition number.
-    _, singular, directions = np.linalg.svd(np.linalg.qr(jacobian / sizes, mode="r"))
-    singular = np.pad(singular, (0, count - len(singular)))
+    _, singular, directions = np.linalg.svd(np.linalg.qr(jacobian, mode="r"))
+    singular = np.pad(singular, (0, len(sizes) - len(singular)))
     flat = singular <= _FLAT * singular[0]
-    errors = (
-        noise * np.linalg.norm(directions[~flat] / singular[~flat, None], axis=0) / sizes / scale
-    )
+    errors = noise * np.linalg.norm(directions[~flat] / singular[~flat, None], axis=0) / sizes
     undetermined = (np.abs(directions[flat]) > 1e-6).any(axis=0) | np.isnan(errors)
     return np.where(undetermined, np.inf, errors)
 

@@ -15,6 +15,8 @@ _PATTERN_ROWS = 2000
 _PATTERN_COLUMNS = 10
 # A table written to fewer digits than this has too coarse a last digit to call anything exact.
 _COARSEST = 2e-3
+# Times the 90th percentile of the residuals' sizes: 13 standard deviations of normal noise.
+_WILD = 8.0
 
 
 def chi_squared_p(chi_squared: float, spare_rows: int) -> float:
@@ -61,6 +63,12 @@ def within_rounding(y: Float[np.ndarray, " rows"], predicted: Float[np.ndarray, 
     if np.array_equal(y, y.astype(np.float32)):
         step = np.maximum(step, 1e-6 * np.maximum(sizes, np.median(sizes)))
     return bool(miss.max() <= _COARSEST * y.std() + 1e-12 * sizes.max() and (miss <= step).all())
+
+
+def has_outliers(residuals: Float[np.ndarray, " rows"]) -> bool:
+    """Whether a few residuals dwarf all the others."""
+    sizes = np.abs(residuals - np.median(residuals))
+    return bool(sizes.max() > _WILD * np.quantile(sizes, 0.9) > 0)
 
 
 class Neighbours:

@@ -73,6 +73,13 @@ def test_verdicts(appraised, text, y, verdict):
     assert appraised([text], X, y).equation.verdict is verdict
 
 
+@pytest.mark.parametrize("text", ["3.0*x0", "3.0*x0 + 50.0*exp(-900.0*(x0 - 1)**2)"])
+def test_an_outlier_is_pointed_out_whether_it_is_missed_or_met(appraised, text):
+    row = appraised([text], X, 3 * x + 0.1 * NOISE + 50 * (x == 1)).equation
+    assert row.verdict is Verdict.APPROXIMATION
+    assert "robust loss" in row.reason
+
+
 def test_noise_is_seldom_taken_for_a_pattern_even_among_sorted_replicates():
     rng, alarms = np.random.default_rng(0), 0
     inputs = np.repeat(rng.random((10, 2)), 4, axis=0)
