@@ -1,7 +1,6 @@
 """snip-jax as SRBench's harness wants it. docs/srbench.md says how to install this folder there."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -49,10 +48,8 @@ def complexity(est: Regressor) -> int:
 
 def get_population(est: Regressor) -> list[Regressor]:
     """An estimator for each formula of the front."""
-    population = [copy(est) for _ in est.law_.front[:MAX_POPULATION]]
-    for index, member in enumerate(population):
-        member.law_ = replace(est.law_, chosen=index)
-    return population
+    rows = range(min(len(est.law_.front), MAX_POPULATION))
+    return [copy(est).choose(row) for row in rows]
 
 
 def get_best_solution(est: Regressor) -> Regressor:
