@@ -31,7 +31,7 @@ _DEGREES = {"C": "°C", "F": "°F"}
 
 
 @functools.cache
-def _registry() -> pint.UnitRegistry[Any]:
+def _registry() -> Any:
     import pint
 
     return pint.UnitRegistry()
@@ -117,7 +117,7 @@ def constant_units(
         if any(name.startswith("?") for name in used):
             return None
         unit = _registry().Unit(UnitsContainer(used))
-        if unit.dimensionless and math.isclose(_registry().get_root_units(unit)[0] or 0, 1):
+        if unit.dimensionless and math.isclose(_registry().Quantity(1.0, unit).m_as(""), 1):
             return ""
         return f"{unit:~C}".replace("**", "^").replace("Δ", "")
 

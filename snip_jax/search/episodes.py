@@ -28,6 +28,7 @@ from snip_jax.search.noise import Noise
 from snip_jax.search.problem import Candidate, Problem
 from snip_jax.search.pruning import prune
 from snip_jax.search.screening import choose_columns
+from snip_jax.search.series import Term, build_series
 from snip_jax.search.substitution import substitute_products
 from snip_jax.search.targets import PLAIN, Target, draw_target
 
@@ -43,7 +44,10 @@ _RESTARTED, _RESTARTS = 0.15, 20
 
 @dataclass(frozen=True)
 class Episode:
-    """What to search. `rng` is the episode's own, and `front` is as it stood at the planning."""
+    """What to search. `rng` is the episode's own, and `front` is as it stood at the planning.
+
+    With a `recipe`, the seeds are the sums of like terms that it builds.
+    """
 
     front: Front
     rng: np.random.Generator
@@ -55,6 +59,7 @@ class Episode:
     target: Target = PLAIN
     tries: int = 1
     enough: float = EXACT
+    recipe: tuple[Term, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -128,7 +133,9 @@ def _search_formula(problem: Problem, episode: Episode, plain: Sample, halt: np.
     """Search for the whole formula: in the columns, or in dimensionless groups of them."""
     rng, signed, groups = episode.rng, problem.inputs.signed, None
     inputs = problem.inputs._replace(active=choose_columns(problem, episode.front, rng))
-    if problem.knowledge.y_unit and episode.manner is not SHORTER and rng.random() < _GROUPED:
+    if episode.recipe:
+        episode = replace(episode, seeds=build_series(episode.recipe, plain, inputs.active[0]))
+    elif problem.knowledge.y_unit and episode.manner is not SHORTER and rng.random() < _GROUPED:
         groups = draw_groups(problem, plain, inputs, rng)
     if groups is None:
         found, fits, scores = _explore(plain, inputs, episode, halt)

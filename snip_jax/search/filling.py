@@ -128,8 +128,7 @@ def plain_fillings(
 ) -> list[Filling]:
     """Fillings to start from. Each part is 1, or 1/2, or its first argument scaled to about 1."""
     sizes = np.abs(sample.columns.values).max(axis=1)
-    signed = (sample.columns.values < 0).any(axis=1)
-    lines = [factor(constant(1 / (sizes[j] or 1)), j, 1.0, odd=signed[j]) for j, *_ in arguments]
+    lines = [factor(constant(1 / (sizes[j] or 1)), j, 1.0, odd=True) for j, *_ in arguments]
     halves = [constant(0.5 ** (1 + index)) for index in range(len(arguments))]
     choices = dict.fromkeys(map(tuple, ([constant(1.0)] * len(arguments), halves, lines)))
     return [Filling(template, np.ones(len(template.names)), parts) for parts in choices]

@@ -19,15 +19,18 @@ MAX_FRONT = 10
 _ENTRY_SECONDS = 0.05  # about what tidying one formula takes
 # However alike neighbouring residuals are, they count as at least this many rows.
 _FEWEST_ROWS = 25
+# On so few rows, description length alone picks too few numbers far more often than too many.
+# Giving each back so many nats was best on generated tables.
+_REFUND = 3.0
 # Among so many formulas, one describes pure noise a little better than its mean does. A law must
 # win by more: so many nats, and a share of its own cost.
 _LUCK, _LUCK_A_NAT = 4.0, 0.3
 _LEAST_R2 = 1e-12  # the mean's is 0, but for rounding
 
 
-def reserve(rows: int) -> float:
+def reserve(rows: int, robust: bool = False) -> float:
     """The seconds to keep back for `finish`, as measured on one core."""
-    return 0.45 + 1e-5 * min(rows, POLISHING_ROWS) + 4e-7 * rows
+    return 0.45 + 1e-5 * min(rows, POLISHING_ROWS) + (1e-6 if robust else 4e-7) * rows
 
 
 def _ranking(problem: Problem, front: Front) -> Callable[[Candidate], float]:
@@ -37,8 +40,10 @@ def _ranking(problem: Problem, front: Front) -> Callable[[Candidate], float]:
     seem to be backed by every row.
     """
     rows, best = len(problem.y), front.best
-    if best.exact or rows <= _FEWEST_ROWS or not best.formula.variables:
+    if best.exact or not best.formula.variables:
         return lambda candidate: candidate.length
+    if rows <= _FEWEST_ROWS:
+        return lambda candidate: candidate.length - _REFUND * candidate.freedom
     alike = max(0.0, problem.residual_correlation(best) - 2 / math.sqrt(rows))
     share = max((1 - alike) / (1 + alike), _FEWEST_ROWS / rows)
     return lambda each: description_length(each.cost, each.freedom, each.loss**share, rows)
@@ -53,10 +58,16 @@ def _spread(candidates: list[Candidate], count: int) -> list[Candidate]:
 def _choose(problem: Problem, front: Front, writer: Writer) -> tuple[Answer, Candidate]:
     """The answer alone, and the candidate of the front that it stands for."""
     rank, template = _ranking(problem, front), problem.derived.template
+
+    def stands_out(candidate: Candidate) -> bool:
+        gain = problem.mean.length - candidate.length
+        return bool(template) or candidate.exact or gain >= _LUCK + _LUCK_A_NAT * candidate.cost
+
     for candidate in sorted(front.candidates, key=rank):
         best = min(candidate, problem.pruned(candidate), key=rank)
-        gain = problem.mean.length - best.length
-        if not (template or best.exact) and gain < _LUCK + _LUCK_A_NAT * best.cost:
+        if not stands_out(best):
+            if candidate.length > front.best.length and stands_out(front.best):
+                continue  # A plainer formula further down does stand out.
             break
         answer = writer.answer(best)
         if answer is None or not writer.is_short(answer.chosen):

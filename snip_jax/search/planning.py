@@ -10,6 +10,7 @@ from snip_jax.search.episodes import Episode
 from snip_jax.search.front import Front
 from snip_jax.search.noise import Noise
 from snip_jax.search.problem import Problem
+from snip_jax.search.series import RECIPES, Term
 from snip_jax.search.targets import draw_target
 
 _SHORTEST = 700  # fits, or about 25 ms
@@ -17,6 +18,7 @@ _LONGEST = 4  # times as many
 # Exact rows give a law away quickly. Noise, or a weak signal, calls for more.
 _FEW_ROWS, _MORE_ROWS, _TREND_ROWS = 32, 64, 256
 _TREND_BUDGET, _NETWORK_BUDGET = 300, 1500
+_SERIES_AT, _SERIES_ROWS, _SERIES_BUDGET = 10, 20, 120
 # While the best loss is above this, there may be no short law.
 _ROUGH = 3e-3
 # The shares of episodes that start from the front, and that weigh the large rows more.
@@ -63,6 +65,14 @@ def _draw_sample(
     return rows, _noise(problem, int(rng.integers(1, 3)) if rng.random() < _ABSOLUTE else 0)
 
 
+def _recipe(problem: Problem, index: int) -> tuple[Term, ...]:
+    """For a curve along one column, each recipe twice, once the easy laws have had their turn."""
+    columns = set(problem.inputs.active.tolist()) - set(problem.derived.formulas)
+    due = _SERIES_AT <= index < _SERIES_AT + 2 * len(RECIPES)
+    is_curve = len(columns) == 1 and len(problem.y) >= _SERIES_ROWS
+    return RECIPES[(index - _SERIES_AT) % len(RECIPES)] if due and is_curve else ()
+
+
 def plan_proposals(
     problem: Problem, front: Front, noisy: bool, rng: np.random.Generator
 ) -> Episode:
@@ -81,6 +91,10 @@ def plan_episode(
         rows, noise = _draw_sample(problem, front, noisy, rng)
         seeds = [problem.guesses[i] for i in rng.permutation(len(problem.guesses))]
         return Episode(front, rng, LAW, _NETWORK_BUDGET, rows, noise, seeds, tries=_GUESS_TRIES)
+    if recipe := _recipe(problem, index):
+        rows = min(_TREND_ROWS, len(problem.y))
+        noise = problem.noises[-1] if index < _SERIES_AT + len(RECIPES) else front.best.noise
+        return Episode(front, rng, for_trend(rows), _SERIES_BUDGET, rows, noise, recipe=recipe)
     if rng.random() < _trend_share(problem, front, index, noisy):
         rows = min(int(_TREND_ROWS * rng.uniform(0.5, 1.5)) // 32 * 32, len(problem.y))
         seeds = _elites(front, rng.random() < 0.7, rng) if rng.random() < 0.85 else []

@@ -139,7 +139,7 @@ class Problem:
 
     def _lift_guesses(self) -> list[Formula]:
         """Each guess as it is written, and with absolute temperatures."""
-        guesses = []
+        guesses: list[Formula] = []
         for number, guess in enumerate(self.knowledge.guesses, 1):
             readings = dict.fromkeys([self.derived.made_absolute(guess), guess])
             guesses += map(self._lift, map(self.derived.abbreviate, readings))

@@ -83,7 +83,7 @@ class Search:
     ):
         self._knowledge, self._derived = knowledge, Derived(knowledge, X.shape[1])
         self._started, self._settings = time.monotonic(), settings
-        self._reserve = min(reserve(len(y)), _LARGEST_RESERVE * settings.max_time)
+        self._reserve = min(reserve(len(y), knowledge.robust), _LARGEST_RESERVE * settings.max_time)
         self._method: Exploration | _PaperMethod
         if settings.method != "paper":
             self._method = Exploration(X, y, settings.seed, load_model, knowledge)

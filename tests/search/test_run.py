@@ -143,6 +143,20 @@ def test_no_time_at_all_still_gives_an_answer():
     assert result.stopped == Stop.TIME and result.front[result.chosen].r2 >= -1e-12
 
 
+@pytest.mark.parametrize(
+    "law",
+    [
+        "3.3*exp(-0.21*x0) + 1.7*exp(-2.3*(x0 - 3.1)**2) + 2.6*exp(-1.4*(x0 - 7.2)**2)",
+        "0.7 + 1.3*cos(1.9*x0 + 0.8) + 0.9*cos(7.3*x0 + 2.1)",
+    ],
+)
+def test_a_noisy_sum_of_like_terms(law):
+    X, law = np.linspace(0.1, 10, 150)[:, None], parse(law)
+    formula = answer(search(X, evaluate(law, X) + 0.03 * noise(150), 20_000))
+    assert len(formula.constants) == len(law.constants)
+    np.testing.assert_allclose(evaluate(formula, X), evaluate(law, X), atol=0.04)
+
+
 def test_ten_rough_rows_of_a_saturation_give_the_quotient():
     x = np.geomspace(2, 150, 10)
     y = 80 * x / (x + 11) + 1.5 * noise(10)
