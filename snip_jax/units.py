@@ -62,7 +62,7 @@ def read_unit(text: str) -> Unit | None:
     unit = _parse(text)
     with np.errstate(all="ignore"):
         zero, one, two = _registry().Quantity(np.arange(3.0), unit).to_base_units().magnitude
-    bases = {name.strip("[]"): power for name, power in unit.dimensionality.items()}
+    bases: dict[str, Any] = {name.strip("[]"): power for name, power in unit.dimensionality.items()}
     if not (math.isclose(two - one, one - zero) and set(bases) <= set(_BASES)):
         return None
     dimension = tuple(float(bases.get(name, 0)) for name in _BASES)
