@@ -22,7 +22,7 @@ from snip_jax.law.residuals import (
     rules_out,
     within_rounding,
 )
-from snip_jax.search.fitting import fit_sample, make_sample
+from snip_jax.search.fitting import Sample, fit_sample, make_sample
 from snip_jax.search.result import Entry
 from snip_jax.search.writing import POLISHING_ROWS
 
@@ -78,20 +78,15 @@ class Appraisal:
         """A row of the front, given the names and units of its constants. A name may recur."""
         formula, distinct = entry.formula, list(dict.fromkeys(names))
         places, spare = [distinct.index(name) for name in names], len(self._y) - len(distinct)
-        used = list(formula.variables)
-        model = _tied(
-            formula.on_columns(np.searchsorted(used, np.arange(self._X.shape[1]))), places
-        )
-        sample = make_sample(self._X[:, used], self._y, self._weights)
+        narrow, sample = self._narrowed(formula)
+        model = _tied(narrow, places)
         # Another formula may have been fitted under other weights, which must not count against it.
         best, loss = fit_sample(model, sample, steps=20 if len(self._y) <= PROFILE_ROWS else 2)
         misfit = loss * len(self._y)
         own = float(np.sum(np.square(self._residuals(formula))))
         chi_squared = None if self._error_bar is None else float(own / self._error_bar**2)
         verdict, reason = self._verdict(formula, spare, misfit, chi_squared)
-        # A search that meets an outlier will sometimes bend a term through it.
-        may_bend = len(distinct) > 1 and spare >= 2 * _FEW_SPARE_ROWS and verdict is Verdict.NOISE
-        if may_bend and largest_leverage(model, sample) > _OWN_ROW:
+        if verdict is Verdict.NOISE and self._bends(formula):
             verdict, reason = Verdict.APPROXIMATION, f"it bends to meet single rows{_OUTLIERS}"
 
         # Error bars say how large the noise is, unless χ² rejects them.
@@ -126,6 +121,30 @@ class Appraisal:
         if len(self._chosen.variables) != 1 or len(self._y) > PROFILE_ROWS:
             return []
         return find_alternatives(self._chosen, front, self._X, self._y, self._weights)
+
+    def is_fluke(self) -> bool:
+        """Whether the answer bends through a few wild rows, and else does as the mean does."""
+        if not self._bends(self._chosen):
+            return False
+        y, weights, count = self._y, self._weights, len(self._chosen.constants)
+        rest = np.argsort(weights * np.abs(y - np.median(y)))[:-count]
+        mean = np.average(y[rest], weights=np.square(weights[rest]))
+        flat, own = (weights * (y - mean))[rest], self._residuals(self._chosen)[rest]
+        # The nats gained on the other rows, against the price of the constants.
+        return bool(len(rest) * np.log(flat @ flat / (own @ own)) < count * math.log(len(rest)))
+
+    def _bends(self, formula: Formula) -> bool:
+        """Whether a row has a constant to itself, as when a term passes through an outlier."""
+        count = len(formula.constants)
+        if count < 2 or len(self._y) - count < 2 * _FEW_SPARE_ROWS:
+            return False
+        return largest_leverage(*self._narrowed(formula)) > _OWN_ROW
+
+    def _narrowed(self, formula: Formula) -> tuple[Formula, Sample]:
+        """A formula, and a sample of only the columns that it reads."""
+        used = list(formula.variables)
+        narrow = formula.on_columns(np.searchsorted(used, np.arange(self._X.shape[1])))
+        return narrow, make_sample(self._X[:, used], self._y, self._weights)
 
     def _residuals(self, formula: Formula) -> Float[np.ndarray, " rows"]:
         return self._weights * (self._y - evaluate(formula, self._X))

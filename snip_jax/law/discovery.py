@@ -173,6 +173,8 @@ class Discovery:
         has_bars, kept = data.y_err is not None, result.weights > 0
         weights = rows.weights * kept if has_bars else result.weights
         appraisal = Appraisal(rows.X, rows.y, weights, has_bars, answer.formula)
+        if not (self._has_template or result.front[0].formula.variables) and appraisal.is_fluke():
+            return self._law(replace(result, chosen=0, weights=rows.weights * kept))
 
         def appraise(entry: Entry) -> Equation:
             names = self._constant_names(entry.formula, result.named if entry is answer else {})

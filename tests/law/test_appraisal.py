@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from snip_jax.formula.parser import parse
+from snip_jax.law.appraisal import Appraisal
 from snip_jax.law.equation import Verdict
 from snip_jax.law.residuals import Neighbours
+from snip_jax.search.fitting import fit_constants
 
 X = np.linspace(1, 5, 40)[:, None]
 x = X[:, 0]
@@ -78,6 +81,14 @@ def test_an_outlier_is_pointed_out_whether_it_is_missed_or_met(appraised, text):
     row = appraised([text], X, 3 * x + 0.1 * NOISE + 50 * (x == 1)).equation
     assert row.verdict is Verdict.APPROXIMATION
     assert "robust loss" in row.reason
+
+
+@pytest.mark.parametrize(("slope", "is_fluke"), [(0.0, True), (0.2, False)])
+def test_a_spike_through_one_row_of_noise_is_a_fluke(slope, is_fluke):
+    y = 5 + slope * x + 0.1 * NOISE + 50 * (x == 1)
+    formula = parse("5.0 + 0.1*x0 + 50.0*exp(-900*(x0 - 1)**2)")
+    appraisal = Appraisal(X, y, np.ones(40), False, fit_constants(formula, X, y)[0])
+    assert appraisal.is_fluke() is is_fluke
 
 
 def test_noise_is_seldom_taken_for_a_pattern_even_among_sorted_replicates():
