@@ -153,7 +153,10 @@ def test_a_name_in_two_places_of_a_template_is_one_constant():
 def test_a_templates_given_constants_keep_their_names():
     T = np.linspace(280, 360, 12)
     estimator = quick(template="A*exp(-E/(R*x0))", constants={"R": 8.314})
-    estimator.fit(T[:, None], 4e8 * np.exp(-62000 / (8.314 * T)))
+    estimator.fit(T[:, None], 4e8 * np.exp(-62000 / (8.314 * T)), X_units="K", y_units="1/s")
+    assert [each.unit for each in estimator.law_.equation.constants] == ["1/s", None]
+    shown = sympy.lambdify("x0", sympy.sympify(estimator.law_.rounded()))(T)
+    np.testing.assert_allclose(shown, estimator.predict(T[:, None]), rtol=1e-4)
     assert estimator.latex(free=True) == r"A \exp\left(- \frac{E}{R x_{0}}\right)"
     assert estimator.constants_["value"].to_dict() == pytest.approx({"A": 4e8, "E": 62000})
 

@@ -18,7 +18,7 @@ import numpy as np
 from snip_jax.formula.tree import Formula
 from snip_jax.knowledge import read_knowledge
 from snip_jax.law.appraisal import Appraisal, reserve
-from snip_jax.law.equation import Equation, Verdict
+from snip_jax.law.equation import Equation, Verdict, given_as_columns
 from snip_jax.law.fitted import Law
 from snip_jax.law.observations import Observations, Rows, distinct_rows
 from snip_jax.model.weights import Weights, read_weights
@@ -132,6 +132,7 @@ class Discovery:
         given = np.broadcast_to(given, data.y.shape)
         self._row_count, rows = int(np.count_nonzero(given)), Rows(data.X, data.y, given)
         self._rows = rows = rows if options.method == "paper" else distinct_rows(rows)
+        self._given = dict(knowledge.template.given) if knowledge.template else {}
         self._has_template = options.template is not None
         self._is_unbound = not (knowledge.template or knowledge.operators or options.max_complexity)
         is_weighted = knowledge.error_bars or np.ptp(rows.weights) > 0
@@ -178,7 +179,9 @@ class Discovery:
 
         def appraise(entry: Entry) -> Equation:
             names = self._constant_names(entry.formula, result.named if entry is answer else {})
-            units = constant_units(entry.formula, self._x_units, self._y_unit)
+            # The units of a given constant are not known, and so neither are its neighbours'.
+            formula = given_as_columns(entry.formula, self._given, len(data.names))
+            units = constant_units(formula, self._x_units + [None] * len(self._given), self._y_unit)
             return appraisal.equation(entry, names, units)
 
         front = tuple(map(appraise, result.front))
@@ -188,7 +191,6 @@ class Discovery:
         shares = np.square(rows.weights / rows.weights.max()) * kept
         used = {data.names[j]: rows.X[:, j] for row in front for j in row.formula.variables}
         units = zip([*data.names, data.target], [*self._x_units, self._y_unit], strict=True)
-        fitted = {each.name for each in front[result.chosen].constants}
         return Law(
             front,
             int(result.chosen),
@@ -199,7 +201,7 @@ class Discovery:
             outliers=int((~kept).sum()),
             ranges={name: (float(x.min()), float(x.max())) for name, x in used.items()},
             units={name: unit for name, unit in units if unit is not None},
-            given={name: float(c.value) for name, c in result.named.items() if name not in fitted},
+            given=self._given,
             alternatives=tuple(appraise(score(each, rows.X, rows.y, shares)) for each in curves),
         )
 

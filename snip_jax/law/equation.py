@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import enum
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from snip_jax.formula.operators import Op
 from snip_jax.formula.tree import Formula
 
 MIN_DIGITS = 5
@@ -65,3 +67,12 @@ class Equation:
     def distinct_constants(self) -> list[Constant]:
         """One for each name."""
         return list({each.name: each for each in self.constants}.values())
+
+
+def given_as_columns(formula: Formula, given: Mapping[str, float], columns: int) -> Formula:
+    """With each given constant of a template, which is an exact number, as one more column."""
+    nodes = formula.nodes.copy()
+    for index, value in enumerate(given.values()):
+        here = (nodes["op"] == Op.CONSTANT) & ~nodes["free"] & (nodes["value"] == value)
+        nodes["op"][here], nodes["variable"][here] = Op.VARIABLE, columns + index
+    return Formula(nodes)

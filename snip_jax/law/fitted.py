@@ -11,13 +11,14 @@ from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
-from sympy import Expr, Symbol
+from sympy import Expr, Symbol, sympify
+from sympy import evaluate as evaluating
 
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.operators import Op
 from snip_jax.formula.symbolic import to_sympy
 from snip_jax.formula.tree import Formula
-from snip_jax.law.equation import FULL_DIGITS, Equation, Verdict
+from snip_jax.law.equation import FULL_DIGITS, Equation, Verdict, given_as_columns
 from snip_jax.law.printing import as_latex, as_text, with_decimals
 from snip_jax.law.residuals import is_rival
 from snip_jax.tables.naming import parsable, symbol_names
@@ -112,11 +113,11 @@ class Law:
 
     def rounded(self, index: int | None = None, free: bool = False) -> str:
         """For people to read."""
-        return as_text(self.sympy(index, free), self.row(index).digits)
+        return as_text(self._shown(index, free), self.row(index).digits)
 
     def latex(self, index: int | None = None, free: bool = False) -> str:
         """In LaTeX's math mode, with rounded constants."""
-        return as_latex(self.sympy(index, free), self.row(index).digits)
+        return as_latex(self._shown(index, free), self.row(index).digits)
 
     def records(self) -> list[dict[str, Any]]:
         """The front as plain data, one record for each row."""
@@ -157,15 +158,21 @@ class Law:
         )
 
     def _expression(self, index: int | None, free: bool, spell: Callable[[str], str]) -> Expr:
-        row, columns = self.row(index), [Symbol(spell(name)) for name in self.symbols]
+        row = self.row(index)
+        columns = [Symbol(spell(name)) for name in [*self.symbols, *self.given]]
         if not free:
             return with_decimals(to_sympy(row.formula, columns))
-        # The template's given constants are exact numbers in the formula, and get their names back.
-        nodes, given = row.formula.nodes.copy(), {value: name for name, value in self.given.items()}
-        is_given = ~nodes["free"] & (nodes["op"] == Op.CONSTANT) & np.isin(nodes["value"], [*given])
-        nodes["free"] |= is_given
-        fitted = (each.name for each in row.constants)
-        places = np.flatnonzero(nodes["free"])
-        names = [given[nodes["value"][i]] if is_given[i] else next(fitted) for i in places]
-        constants = [Symbol(spell(name)) for name in names]
-        return with_decimals(to_sympy(Formula(nodes), columns, constants))
+        formula = given_as_columns(row.formula, self.given, len(self.columns))
+        constants = [Symbol(spell(each.name)) for each in row.constants]
+        return with_decimals(to_sympy(formula, columns, constants))
+
+    def _shown(self, index: int | None, free: bool) -> Expr:
+        """As `sympy`, except that a given constant is not multiplied into its neighbours."""
+        if free or not self.given:
+            return self.sympy(index, free)
+        formula = given_as_columns(self.row(index).formula, self.given, len(self.columns))
+        expression = to_sympy(formula, list(map(Symbol, [*self.symbols, *self.given])))
+        values = {Symbol(name): sympify(value) for name, value in self.given.items()}
+        expression = with_decimals(expression)
+        with evaluating(False):
+            return expression.xreplace(values)

@@ -166,6 +166,7 @@ def as_record(law: Law, seconds: float | None) -> dict[str, Any]:
         "constants": [
             vars(each) | {"name": parsable(each.name)} for each in row.distinct_constants
         ],
+        "given": {parsable(name): value for name, value in law.given.items()},
         "rivals": law.rival_records(),
         "ranges": {law.columns[j]: law.ranges[law.columns[j]] for j in row.formula.variables},
         "units": dict(law.units),

@@ -107,6 +107,11 @@ def _text(value: Any) -> str:
     return str(value)
 
 
+def _name(name: str) -> str:
+    _require(name.isidentifier(), "a constant's name is not an identifier")
+    return name
+
+
 def _law(record: Any) -> Law:
     columns = tuple(map(_text, _field(record, "columns", list)))
     _require(0 < len(columns) <= MAX_COLUMNS, f'"columns" must list 1 to {MAX_COLUMNS:,} names')
@@ -130,7 +135,7 @@ def _law(record: Any) -> Law:
         _count(record, "outliers"),
         ranges,
         {name: _text(unit) for name, unit in _field(record, "units", dict).items()},
-        {_text(name): _number(value) for name, value in _field(record, "given", dict).items()},
+        {_name(name): _number(value, finite=True) for name, value in _field(record, "given", dict).items()},
         alternatives,
     )
 
@@ -158,8 +163,7 @@ def _equation(record: Any, columns: int) -> Equation:
 
 
 def _constant(record: Any) -> Constant:
-    name, unit = _field(record, "name", str), _field(record, "unit", str, type(None))
-    _require(name.isidentifier(), "a constant's name is not an identifier")
+    name, unit = _name(_field(record, "name", str)), _field(record, "unit", str, type(None))
     value, error, low, high = _numbers(record, "value", "error", "low", "high")
     _require(error >= 0, "a constant's error is negative")
     return Constant(name, value, error, low, high, unit and _text(unit))
