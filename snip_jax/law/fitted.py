@@ -15,9 +15,7 @@ from sympy import Expr, Symbol, sympify
 from sympy import evaluate as evaluating
 
 from snip_jax.formula.evaluator import evaluate
-from snip_jax.formula.operators import Op
 from snip_jax.formula.symbolic import to_sympy
-from snip_jax.formula.tree import Formula
 from snip_jax.law.equation import FULL_DIGITS, Equation, Verdict, given_as_columns
 from snip_jax.law.printing import as_latex, as_text, with_decimals
 from snip_jax.law.residuals import is_rival

@@ -135,7 +135,10 @@ def _law(record: Any) -> Law:
         _count(record, "outliers"),
         ranges,
         {name: _text(unit) for name, unit in _field(record, "units", dict).items()},
-        {_name(name): _number(value, finite=True) for name, value in _field(record, "given", dict).items()},
+        {
+            _name(name): _number(value, finite=True)
+            for name, value in _field(record, "given", dict).items()
+        },
         alternatives,
     )
 
