@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 
 MAX_UNIT_LENGTH = 80
 _BRACKET = re.compile(r"\[([^\[\]]+)\]\s*$|\(((?:[^()]|\([^()]*\))+)\)\s*$")
+# `t / s`, `flow, m3/s`. With no space, as in `x/L`, it may be a ratio, unless it is in degrees.
+_TAIL = re.compile(
+    r"(?<=\S)(?: / |, )(.+)$"
+    r"|(?<=\w)(?: in |[ _/])((?:[°º]|deg)[CF]|[℃℉])$"
+    r"|(?i:(?<=temp)|(?<=temperature))[ _/]([CFK])$"
+)
 # Pint does a unit's arithmetic, so a tower of powers would never end.
 _EXPONENT = re.compile(r"(\*\*|\^)\s*(-?\d{1,2}(\.\d+)?|\(-?\d{1,2}(\.\d+|/\d)?\))(?![\d.]|\s*\^)")
 _BARE_EXPONENT = re.compile(r"(?<=[^\W\d_])(-?\d)(?![\w.])")  # as in m2 and mol-1
@@ -26,7 +32,7 @@ _SPELLINGS = {"℃": "°C", "℉": "°F", "º": "°", "° ": "°", "deg ": "deg"
 _BASES = ("length", "mass", "time", "temperature", "current", "substance", "luminosity")
 _ABSOLUTE = {"degree_Celsius": "kelvin", "degree_Fahrenheit": "degree_Rankine"}
 # In the header of a temperature, these are no coulombs or farads.
-_TEMPERATURE = re.compile(r"\s*(T[\W\d_]|.*[Tt]emp)")
+_TEMPERATURE = re.compile(r"\s*(T[\W\d_]|.*(?i:temp))")
 _DEGREES = {"C": "°C", "F": "°F"}
 
 
@@ -70,21 +76,33 @@ def read_unit(text: str) -> Unit | None:
 
 
 def unit_in_header(header: str) -> str | None:
-    """The unit in the bracket that ends a header such as `T [°C]` or `mass (kg)`, if it has one."""
+    """The unit that ends a header such as `T [°C]`, `mass (kg)` or `t / s`, if it has one."""
     bracket = _BRACKET.search(header[-MAX_UNIT_LENGTH:])
-    if bracket is None:
-        return None
+    # In `c / J/(kg K)` the bracket is only the end of the unit.
+    if bracket is None or re.search(r"(, | / )\S+/$", header.removesuffix(bracket[0])[-40:]):
+        return split_bare_unit(header)[1]
     text = (bracket[1] or bracket[2]).strip()
     # `v(t)` is a function of t, and no speed in tonnes.
-    if not text or (bracket[2] and len(text) == 1 and not header.endswith(f" {bracket[0]}")):
+    if bracket[2] and len(text) == 1 and not header.endswith(f" {bracket[0]}"):
         return None
+    return _as_unit(text, header)
+
+
+def split_bare_unit(header: str) -> tuple[str, str | None]:
+    """A header without the unit that follows its name in no bracket, and that unit."""
+    tail = _TAIL.search(header, max(0, len(header) - MAX_UNIT_LENGTH))
+    unit = tail and _as_unit(tail[1] or tail[2] or tail[3], header)
+    return (header[: tail.start()], unit) if tail and unit else (header, None)
+
+
+def _as_unit(text: str, header: str) -> str | None:
     if _TEMPERATURE.match(header):
         text = _DEGREES.get(text, text)
     try:
         _parse(text)
     except ValueError:
         return None
-    return text
+    return None if text in ("", "pH") else text  # which is seldom picohenries
 
 
 def constant_units(

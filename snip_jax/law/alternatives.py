@@ -25,7 +25,7 @@ CURVES = (
     *("{y}*x0**{power}", "{y}*exp({k}*x0)", "{y}*exp({x}/x0)", "{y}/(x0 + {x})"),
     *("{y}*x0/(x0 + {x})", "{y}*(1 - exp({k}*x0))", "{y}*tanh({k}*x0)", "{y}*x0**2 + {y}*x0"),
     *("{y}*x0**2 + {y}*x0 + {y}", "{y}*x0**{power} + {y}", "{y}*exp({k}*x0) + {y}"),
-    *("{y}/(x0 + {x}) + {y}", "{y}/(1 + 2.0*exp({k}*x0))"),
+    *("{y}/(x0 + {x}) + {y}", "{y}/(1 + 2.0*exp({k}*x0))", "{y}*(x0 + {x})**{power}"),
 )
 # Two curves that differ by less than this share of the residuals are one, written in two ways.
 _SAME = 0.02

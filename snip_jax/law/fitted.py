@@ -17,7 +17,7 @@ from sympy import evaluate as evaluating
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.symbolic import to_sympy
 from snip_jax.law.equation import FULL_DIGITS, Equation, Verdict, given_as_columns
-from snip_jax.law.printing import as_latex, as_text, with_decimals
+from snip_jax.law.printing import as_latex, as_text, constants_first, with_decimals
 from snip_jax.law.residuals import is_rival
 from snip_jax.tables.naming import parsable, symbol_names
 
@@ -165,9 +165,12 @@ class Law:
         return with_decimals(to_sympy(formula, columns, constants))
 
     def _shown(self, index: int | None, free: bool) -> Expr:
-        """As `sympy`, except that a given constant is not multiplied into its neighbours."""
-        if free or not self.given:
-            return self.sympy(index, free)
+        """As `sympy`, in reading order. A given constant is not multiplied into its neighbours."""
+        if free:
+            names = [each.name for each in self.row(index).constants]
+            return constants_first(self.sympy(index, free), names)
+        if not self.given:
+            return self.sympy(index)
         formula = given_as_columns(self.row(index).formula, self.given, len(self.columns))
         expression = to_sympy(formula, list(map(Symbol, [*self.symbols, *self.given])))
         values = {Symbol(name): sympify(value) for name, value in self.given.items()}

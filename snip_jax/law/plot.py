@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.law.fitted import Law
 from snip_jax.law.report import verdict_line
+from snip_jax.units import unit_in_header
 
 # More points than this only overprint.
 MAX_POINTS = 3000
@@ -83,12 +84,12 @@ def _draw_front(axes: Axes, law: Law) -> None:
         axes.plot(sizes[rivals], unexplained[rivals], "o", fillstyle="none", label="not ruled out")
     axes.set(xlabel="size", ylabel="1 − R²", yscale="log")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend()
+    axes.legend(loc="lower left")
 
 
 def _label(law: Law, name: str) -> str:
     unit = law.units.get(name)
-    return f"{name} [{unit}]" if unit and not name.endswith((")", "]")) else name
+    return f"{name} [{unit}]" if unit and unit_in_header(name) is None else name
 
 
 def _name_axes(axes: Axes, x: str, y: str) -> None:

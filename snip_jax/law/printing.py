@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import sympy
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
@@ -38,6 +40,15 @@ class _LatexPrinter(LatexPrinter):
         if r"\frac" not in (argument := self._print(power.args[0])):
             return str(super()._print_ExpBase(power, exp))
         return str(self._do_exponent(rf"\exp\left({argument}\right)", exp))
+
+
+class Coefficient(sympy.Symbol):
+    """SymPy orders symbols by the name of their class, so this one prints before any column."""
+
+
+def constants_first(expression: sympy.Expr, names: Iterable[str]) -> sympy.Expr:
+    """For printing alone: `c0*exp(c1*T)` in place of `c0*exp(T*c1)`."""
+    return expression.xreplace({sympy.Symbol(name): Coefficient(name) for name in names})
 
 
 def with_decimals(expression: sympy.Expr) -> sympy.Expr:

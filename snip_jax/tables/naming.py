@@ -11,6 +11,7 @@ import sympy
 from sympy.printing.latex import translate
 
 from snip_jax.formula.operators import OPERATORS
+from snip_jax.units import split_bare_unit
 
 _UNITS = re.compile(r"\s+\(.*\)\s*$|\s*\[.*\]\s*$")
 # What a printed formula uses these words for is not a column.
@@ -19,8 +20,9 @@ _SYMPY_WORDS = {*sympy.__all__, *dir(builtins), *keyword.kwlist}
 
 
 def without_units(column: str) -> str:
-    """`mass (kg)` and `mass[kg]` are `mass`, but `log(x)` is itself."""
-    return _UNITS.sub("", unicodedata.normalize("NFKC", column)) or column
+    """`mass (kg)`, `mass[kg]` and `mass / kg` are `mass`, but `log(x)` is itself."""
+    name, brackets = _UNITS.subn("", unicodedata.normalize("NFKC", column))
+    return (name if brackets else split_bare_unit(name)[0]) or column
 
 
 def _identifier(text: str) -> str:
@@ -55,6 +57,10 @@ def parsable(name: str) -> str:
 def latex_name(name: str) -> str:
     """A symbol in LaTeX. SymPy's own printer would turn `mbar` into m with a bar."""
     stem, subscript = re.split(r"_|(?=\d+$)|$", name.rstrip("_"), maxsplit=1)
+    if _latex_word(stem).startswith(r"\mathrm") and re.match(r"[^\W\d_]{2}", subscript):
+        # `body_mass` is two words, where `v_max` and `Re_c` have subscripts.
+        words = ("".join(map(_latex_letter, word)).strip() for word in name.strip("_").split("_"))
+        return r"\mathrm{" + r"\ ".join(words) + "}"
     return _latex_word(stem) + (f"_{{{_latex_word(subscript)}}}" if subscript else "")
 
 

@@ -24,7 +24,8 @@ _ERROR_WORDS |= {"sd", "std", "stdev", "stddev", "stderr", "deviation", "sem"}
 _ERROR_AFFIXES = ("sigma", "sig", "σ", "se", "e", "u", "d", "delta", "δ", "ci", "err", "error")
 _ROW_NUMBER = re.compile(
     r"(column|unnamed:) \d+|#|n[°º]|(.*[ _])?(id|index|idx|no|nr)\.?"
-    r"|(row|run|trial|sample|obs|observation|record|line)[ _]?(#|num|number|id)?"
+    r"|(row|run|trial|sample|obs|observation|record|line|entry|item|case|point|measurement|test"
+    r"|experiment|replicate|specimen|subject|patient|tube|vial|well)[ _]?(#|num|number|id)?"
 )
 
 

@@ -32,7 +32,7 @@ def test_words_are_spaced_in_latex(law_of):
 
 def test_markup_in_a_header_does_not_reach_latex(law_of):
     assert (
-        law_of("x0", [r"\input{/etc/passwd}$%"]).latex() == r"\mathrm{input}_{\mathrm{etc\_passwd}}"
+        law_of("x0", [r"\input{/etc/passwd}$%"]).latex() == r"\mathrm{input\ etc\ passwd}"
     )
 
 

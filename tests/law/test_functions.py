@@ -21,7 +21,7 @@ def test_functions_give_what_predict_does(law_of, rows, export, text):
 
 def test_free_constants(law_of, rows):
     law, (a, b) = law_of("2.5*x0*exp(-0.3*x1)"), rows.T[:2]
-    assert law.rounded(free=True) == "a*c0*exp(b*c1)"
+    assert law.rounded(free=True) == "c0*a*exp(c1*b)"
     function = pickle.loads(pickle.dumps(numpy_function(law)))
     np.testing.assert_allclose(function(rows, [2, 1]), 2 * a * np.exp(b))
     jacobian = jax.jit(jax.jacobian(jax_function(law), 1))(rows, np.array([2.0, 1.0]))

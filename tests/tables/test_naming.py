@@ -12,6 +12,11 @@ def test_headers_become_readable_symbols():
     assert symbol_names(headers) == expected
 
 
+def test_a_unit_needs_no_bracket():
+    headers = ["t / min", "flow, m3/s", "T/°C", "x/L", "length, total"]
+    assert symbol_names(headers) == ("t", "flow", "T", "x_L", "length_total")
+
+
 def test_units_tell_columns_apart_where_they_must():
     assert symbol_names(["T (K)", "T (°C)", "a b", "a-b"]) == ("T_K", "T_C", "a_b", "a_b_2")
 
@@ -34,6 +39,8 @@ def test_any_headers_give_distinct_symbols_that_sympy_reads_back(headers):
         ("Δp", r"\Delta p"),
         ("mbar", r"\mathrm{mbar}"),
         ("a_b_c", r"a_{b\_c}"),
+        ("Body_mass_2", r"\mathrm{Body\ mass\ 2}"),
+        ("Re_c", r"\mathrm{Re}_{c}"),
         ("pi_", r"\pi"),
     ],
 )
