@@ -64,14 +64,6 @@ def _pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _constants(texts: list[str] | None) -> dict[str, float]:
-    pairs = _pairs(texts, "--constant", "R=8.314")
-    try:
-        return {name: float(value) for name, value in pairs.items()}
-    except ValueError:
-        raise ValueError("Give each --constant a plain number: --constant R=8.314") from None
-
-
 @app.command()
 def fit(
     path: TablePath,
@@ -86,7 +78,7 @@ def fit(
     guess: Annotated[list[str] | None, Option(help="A formula to start from. Repeatable.")] = None,
     template: Annotated[str | None, Option(help="The answer's form: 'A*exp(-k*t)*f(c)'.")] = None,
     constant: Annotated[
-        list[str] | None, Option(help="A known value in the template: R=8.314. Repeatable.")
+        list[str] | None, Option(help="A known value in the template: 'g=9.81 m/s^2'. Repeatable.")
     ] = None,
     loss: Annotated[
         Literal["squared", "robust"], Option(help="robust sets outliers aside.")
@@ -115,7 +107,8 @@ def fit(
 
     with _reporting_bad_input():
         network = None if model.lower() == "none" else model
-        known = operators, max_complexity, guess, template, _constants(constant), loss
+        constants = _pairs(constant, "--constant", "R=8.314")
+        known = operators, max_complexity, guess, template, constants, loss
         options = Options(max_time, max_evaluations, seed, network, method, n_jobs, *known)
         _check_output(out, path)
         _check_output(plot, path, out)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ _OPERATORS = (
     | {row.symbolic.lower(): row.op for row in OPERATORS if isinstance(row.symbolic, str)}
 )
 _ALIASES = {row.name: row.op for row in OPERATORS if row.rule is not None}
+# `e**2` may be a charge or an eccentricity, so the exponent must hold a name.
+_EULER = re.compile(r"(?<![\w.])e(?=\s*(\^|\*\*)[-+\s]*(\([-+*/.\d\s(]*)?[^\W\d])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,7 @@ class Knowledge:
         weights: What each row's residual is multiplied by: 1/error, or the root of its weight.
         error_bars: Whether `weights` say all about the noise, so that no other kind is tried.
         x_units: Each column's unit, or None where it is unknown. Empty if none is known.
+        given_units: Those of the template's given constants that came with one.
     """
 
     operators: frozenset[Op] | None = None
@@ -54,6 +57,7 @@ class Knowledge:
     robust: bool = False
     x_units: tuple[Unit | None, ...] = ()
     y_unit: Unit | None = None
+    given_units: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def binds(self) -> bool:
@@ -98,16 +102,45 @@ def _read_guesses(guesses: str | Iterable[str], symbols: Sequence[str]) -> tuple
     texts = _listed("guesses", [guesses] if isinstance(guesses, str) else guesses)
     if len(texts) > MAX_GUESSES:
         raise ValueError(f"There are {len(texts):,} guesses; the limit is {MAX_GUESSES}.")
-    return tuple(parse(text, list(symbols)) for text in texts)
+    return tuple(parse(_as_formula(text, symbols), list(symbols)) for text in texts)
 
 
-def _read_constants(constants: Mapping[str, float]) -> dict[str, float]:
+def _as_formula(text: str, taken: Collection[str]) -> str:
+    """Text as people write it, for the parser. `e^x` is an exponential unless `e` is taken."""
+    if "=" in text:
+        raise ValueError(f"Write only the right-hand side of {text[:80]!r}, with no =.")
+    return text if "e" in taken else _EULER.sub("exp(1)", text)
+
+
+def _read_constants(constants: Mapping[str, float | str]) -> dict[str, tuple[float, str | None]]:
+    """Each value, and the unit that may follow it in text."""
     if not isinstance(constants, Mapping):
         raise ValueError("constants must map names to numbers, as {'R': 8.314} does.")
-    for name, value in constants.items():
-        if not (isinstance(value, Real) and math.isfinite(value)):
-            raise ValueError(f"The constant {name} must be a finite number, not {value!r}.")
-    return {name: float(value) for name, value in constants.items()}
+    read = {}
+    for name, given in constants.items():
+        number, _, unit = (
+            given.strip().partition(" ") if isinstance(given, str) else (given, "", "")
+        )
+        try:
+            value = float(number)
+        except (TypeError, ValueError, OverflowError):
+            value = math.nan
+        if not math.isfinite(value):
+            raise ValueError(
+                f"The constant {name} must be a finite number, not {given!r}. "
+                "A unit may follow it after a space, as in '8.314 J/(mol K)'."
+            )
+        if unit:
+            read_unit(unit)
+        read[name] = value, unit.strip() or None
+    return read
+
+
+def _read_template(text: str, symbols: Sequence[str], given: Mapping[str, float]) -> Template:
+    template = read_template(_as_formula(text, [*symbols, *given]), symbols, given)
+    if len(template.names) > 1 and Op.VARIABLE not in template.skeleton.nodes["op"]:
+        raise ValueError(f"The template reads no column. Their symbols are {', '.join(symbols)}.")
+    return template
 
 
 def _per_row(name: str, values: ArrayLike, may_be_zero: bool) -> np.ndarray:
@@ -151,7 +184,7 @@ def read_knowledge(
     max_complexity: int | None = None,
     guesses: str | Iterable[str] | None = (),
     template: str | None = None,
-    constants: Mapping[str, float] | None = None,
+    constants: Mapping[str, float | str] | None = None,
     loss: str = "squared",
     x_units: Sequence[str | None] | None = None,
     y_units: str | None = None,
@@ -171,7 +204,8 @@ def read_knowledge(
         raise ValueError(f"loss must be {' or '.join(map(repr, LOSSES))}, not {loss!r}.")
     if not isinstance(template, str | None):
         raise ValueError(f"template must be text, such as 'a*exp(-k*t)*f(c)', not {template!r}.")
-    given = {} if constants is None else _read_constants(constants)
+    known = {} if constants is None else _read_constants(constants)
+    given = {name: value for name, (value, _) in known.items()}
     starts = () if guesses is None else _read_guesses(guesses, symbols)
     if given and template is None:
         raise ValueError("constants gives values to a template's names. Give a template too.")
@@ -182,10 +216,11 @@ def read_knowledge(
         max_complexity=None if max_complexity is None else int(max_complexity),
         guesses=starts,
         warm=tuple(warm),
-        template=None if template is None else read_template(template, symbols, given),
+        template=None if template is None else _read_template(template, symbols, given),
         weights=_read_weights(sample_weight, y_err),
         error_bars=y_err is not None,
         robust=loss == "robust",
         x_units=() if x_units is None else _read_units(x_units, len(symbols)),
         y_unit=None if y_units is None else read_unit(y_units),
+        given_units={name: unit for name, (_, unit) in known.items() if unit},
     )

@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from snip_jax.law import report
 from snip_jax.law.discovery import DEFAULT_MAX_TIME, Discoveries, Options
-from snip_jax.law.equation import Constant, Verdict
+from snip_jax.law.equation import Verdict
 from snip_jax.law.fitted import RIVAL_KEYS, Law
 from snip_jax.law.functions import jax_function, numpy_function
 from snip_jax.law.observations import Observations
@@ -56,7 +56,8 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
         max_complexity: The most nodes that a formula may have.
         guesses: Formulas to start from, as text.
         template: The form of the answer, such as "A*exp(-E/(R*T))*f(c)".
-        constants: The values of the template's names that are not to be fitted.
+        constants: The values of the template's names that are not to be fitted. Text such as
+            "8.314 J/(mol K)" gives a unit too.
         loss: "squared", or "robust" to set outliers aside.
         warm_start: Whether `fit` goes on from the last front.
 
@@ -80,7 +81,7 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
         max_complexity: int | None = None,
         guesses: str | Sequence[str] | None = None,
         template: str | None = None,
-        constants: Mapping[str, float] | None = None,
+        constants: Mapping[str, float | str] | None = None,
         loss: str = "squared",
         warm_start: bool = False,
     ):
@@ -177,12 +178,7 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
     @property
     def constants_(self) -> Any:
         """The fitted constants by name: value, standard error, 95% interval and unit."""
-        columns = list(Constant.__dataclass_fields__)
-        return self._each(
-            lambda law: pd.DataFrame(law.equation.distinct_constants, columns=columns).set_index(
-                "name"
-            )
-        )
+        return self._each(report.constants_frame)
 
     @property
     def verdict_(self) -> Any:

@@ -27,6 +27,7 @@ _TAIL = re.compile(
 # Pint does a unit's arithmetic, so a tower of powers would never end.
 _EXPONENT = re.compile(r"(\*\*|\^)\s*(-?\d{1,2}(\.\d+)?|\(-?\d{1,2}(\.\d+|/\d)?\))(?![\d.]|\s*\^)")
 _BARE_EXPONENT = re.compile(r"(?<=[^\W\d_])(-?\d)(?![\w.])")  # as in m2 and mol-1
+_LITRE = re.compile(r"\b([dcmµμn]?)l\b")  # which Pint spells like a 1
 _NO_UNIT = {"", "-", "1"}
 _SPELLINGS = {"℃": "°C", "℉": "°F", "º": "°", "° ": "°", "deg ": "deg", "−": "-", "**": "^"}
 _BASES = ("length", "mass", "time", "temperature", "current", "substance", "luminosity")
@@ -137,7 +138,7 @@ def constant_units(
         unit = _registry().Unit(UnitsContainer(used))
         if unit.dimensionless and math.isclose(_registry().Quantity(1.0, unit).m_as(""), 1):
             return ""
-        return f"{unit:~C}".replace("**", "^").replace("Δ", "")
+        return _LITRE.sub(r"\1L", f"{unit:~C}".replace("**", "^").replace("Δ", ""))
 
     by_column = dict(zip(formula.variables, columns, strict=True))
     return [spell(each) for each in infer(formula, by_column, target)[0]]

@@ -144,7 +144,7 @@ def test_ctrl_c_prints_and_saves_the_best_so_far(table, monkeypatch, tmp_path):
         ([*FIT, "--plot", "fit.doc"], ".png or .pdf or .svg"),
         ([*FIT, "--unit", "m"], "a name, = and a value"),
         ([*FIT, "--ignore", "site", "--unit", "N=wombat"], "Cannot read the unit 'wombat'"),
-        ([*FIT, "--constant", "R=big"], "a plain number"),
+        ([*FIT, "--ignore", "site", "--constant", "R=big"], "a finite number"),
         ([*FIT, "--errors", "period"], "no other use"),
         ([*FIT, "--ignore", "site", "--guess", "L*mass"], "Unknown name 'mass'"),
         ([*FIT, "--ignore", "site", "--operators", "erf"], "Unknown operator 'erf'"),

@@ -33,6 +33,14 @@ def test_a_template_is_its_text_once_it_is_filled():
 
 
 @pytest.mark.parametrize(
+    ("text", "names"),
+    [("A*e^(-2*T/k)", "Ak"), ("A*e**-T", "A"), ("T*e**2", "e"), ("T*e^(1/2)", "e"), ("e*T", "e")],
+)
+def test_e_to_a_variable_power_is_an_exponential(text, names):
+    assert read(template=text).template.names == tuple(names)
+
+
+@pytest.mark.parametrize(
     ("known", "message"),
     [
         ({"operators": ["erf"]}, "Unknown operator 'erf'. Choose from"),
@@ -45,6 +53,9 @@ def test_a_template_is_its_text_once_it_is_filled():
         ({"constants": {"R": 1}}, "Give a template"),
         ({"template": "a*T", "constants": {"R": 1}}, "no constant of the template"),
         ({"template": "a*T", "constants": {"a": np.nan}}, "finite number"),
+        ({"template": "a*T", "constants": {"a": "8 parsnips"}}, "Cannot read the unit"),
+        ({"template": "log(y) = a*T"}, "right-hand side"),
+        ({"template": "a*t + b"}, "reads no column. Their symbols are T, c"),
         ({"template": "a*erf(T)"}, "Cannot read erf"),
         ({"template": "f(T"}, "never closes"),
         ({"template": "f(T) - f(c)"}, "repeats or nests"),

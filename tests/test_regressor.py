@@ -38,6 +38,12 @@ def test_the_law_is_in_the_users_names(fitted):
     np.testing.assert_allclose(fitted.predict(FRAME), Y, rtol=1e-9)
 
 
+def test_a_law_with_no_constant_has_an_empty_table_of_numbers():
+    x = np.linspace(1, 2, 9)
+    values = quick().fit(x[:, None], x**2).constants_["value"]
+    assert (len(values), values.dtype) == (0, float)
+
+
 def test_the_front_holds_what_its_formulas_give():
     noisy = Y * np.random.default_rng(1).normal(1, 0.05, len(Y))
     estimator = quick().fit(X, noisy)
@@ -160,6 +166,11 @@ def test_a_templates_given_constants_keep_their_names():
     assert estimator.latex(free=True) == r"A \exp\left(- \frac{E}{R x_{0}}\right)"
     assert estimator.constants_["value"].to_dict() == pytest.approx({"A": 4e8, "E": 62000})
 
+    estimator.set_params(constants={"R": "8.314 J/(mol K)"})
+    estimator.fit(T[:, None], 4e8 * np.exp(-62000 / (8.314 * T)), X_units="K", y_units="1/s")
+    assert estimator.constants_["unit"].to_dict() == {"A": "1/s", "E": "J/mol"}
+    assert "R = 8.314 J/(mol K), as given" in estimator.summary()
+
 
 def test_a_robust_loss_judges_the_rest():
     noisy = Y * np.random.default_rng(4).normal(1, 0.01, len(Y)) + 1e5 * (np.arange(len(Y)) == 7)
@@ -183,11 +194,20 @@ def test_few_noisy_rows_have_rivals_and_precise_ones_have_none():
     x = np.linspace(1, 6, 7)[:, None]
     y, noise = 5.3 * x[:, 0] / (x[:, 0] + 2.7), np.random.default_rng(0).normal(size=7)
     estimator = quick(guesses=["5.0*x0/(x0 + 3.0)"]).fit(x, y + 0.06 * noise)
-    assert len(estimator.rivals_) >= 2
+    # Whichever is chosen, the true form is among those that are left open.
+    left_open = [estimator.law_.text(), *estimator.rivals_["formula"]]
+    assert len(left_open) >= 2 and any("x0/(x0 + 2.7" in each for each in left_open)
     for rival in estimator.rivals_.itertuples():
         values = sympy.lambdify("x0", sympy.sympify(rival.formula))(x[:, 0])
         assert np.abs(values - y).max() < 0.2
     assert estimator.fit(x, y + 1e-4 * noise).rivals_.empty
+
+
+def test_a_curve_that_fits_far_better_is_a_rival_though_it_has_two_more_constants():
+    x = np.linspace(1, 9, 9)
+    y = 20 / (1 + 12 * np.exp(-0.55 * x)) + np.random.default_rng(1).normal(0, 0.25, 9)
+    estimator = quick().fit(x[:, None], y)
+    assert max([estimator.score(x[:, None], y), *estimator.rivals_["r2"]]) > 0.998
 
 
 def test_the_plot_shows_the_rows_and_the_formula(fitted):

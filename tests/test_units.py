@@ -66,6 +66,7 @@ def test_temperatures_have_offsets_and_decibels_no_scale():
         ("2.5*x0**1.5", ["m"], "s", ["s/m^1.5", ""]),
         ("2.5*sin(3.5*x0) + 4.5*x1", ["s", None], "m", ["m", "1/s", None]),
         ("2.5*exp(3.5*x0)", ["s"], None, [None, "1/s"]),
+        ("2.5*x0", ["mg/mL"], "", ["mL/mg"]),
         ("2.5*x0", None, None, [None]),
     ],
 )

@@ -14,7 +14,7 @@ import numpy as np
 from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.parser import parse
 from snip_jax.formula.tree import Formula
-from snip_jax.law.residuals import is_rival
+from snip_jax.law.residuals import CURVE_EXTRA, is_rival
 from snip_jax.search.fitting import fit_sample, make_sample
 
 MAX_ALTERNATIVES = 3
@@ -42,13 +42,13 @@ def find_alternatives(
     fits = []
     for curve in CURVES:
         starts = _starts(curve, float(np.abs(x).mean()), float(np.abs(y).mean()))
-        if len(starts[0].constants) <= len(chosen.constants) + 1:
+        if len(starts[0].constants) <= len(chosen.constants) + CURVE_EXTRA:
             tries = (fit_sample(start, sample, steps=50) for start in starts)
             fits.append(min(tries, key=lambda fit: fit[1]))
     found, seen = [], [evaluate(each, X) for each in known]
     for formula, loss in sorted(fits, key=lambda fit: (len(fit[0].constants), fit[1])):
         spare, other_spare = (len(y) - len(each.constants) for each in (chosen, formula))
-        if not is_rival(misfit, spare, loss * len(y), other_spare):
+        if not is_rival(misfit, spare, loss * len(y), other_spare, CURVE_EXTRA):
             continue
         values = evaluate(formula, x)
         if all(np.sum(np.square(weights * (values - each))) > _SAME**2 * misfit for each in seen):

@@ -54,7 +54,7 @@ class Options:
     max_complexity: int | None = None
     guesses: str | Sequence[str] | None = None
     template: str | None = None
-    constants: Mapping[str, float] | None = None
+    constants: Mapping[str, float | str] | None = None
     loss: str = "squared"
 
     def __post_init__(self) -> None:
@@ -123,16 +123,11 @@ class Discovery:
             y_err=data.y_err,
             warm=[row.formula for row in earlier.front] if earlier else (),
         )
-        given = np.ones(1) if knowledge.weights is None else knowledge.weights
-        if len(given) not in (1, len(data.y)):
-            raise ValueError(
-                f"There are {len(given):,} weights or error bars for {len(data.y):,} rows. "
-                "Give one for each row."
-            )
-        given = np.broadcast_to(given, data.y.shape)
+        given = knowledge.row_weights(len(data.y))
         self._row_count, rows = int(np.count_nonzero(given)), Rows(data.X, data.y, given)
         self._rows = rows = rows if options.method == "paper" else distinct_rows(rows)
         self._given = dict(knowledge.template.given) if knowledge.template else {}
+        self._given_units = knowledge.given_units
         self._has_template = options.template is not None
         self._is_unbound = not (knowledge.template or knowledge.operators or options.max_complexity)
         is_weighted = knowledge.error_bars or np.ptp(rows.weights) > 0
@@ -179,9 +174,9 @@ class Discovery:
 
         def appraise(entry: Entry) -> Equation:
             names = self._constant_names(entry.formula, result.named if entry is answer else {})
-            # The units of a given constant are not known, and so neither are its neighbours'.
             formula = given_as_columns(entry.formula, self._given, len(data.names))
-            units = constant_units(formula, self._x_units + [None] * len(self._given), self._y_unit)
+            x_units = [*self._x_units, *map(self._given_units.get, self._given)]
+            units = constant_units(formula, x_units, self._y_unit)
             return appraisal.equation(entry, names, units)
 
         front = tuple(map(appraise, result.front))
@@ -200,7 +195,7 @@ class Discovery:
             rows=self._row_count,
             outliers=int((~kept).sum()),
             ranges={name: (float(x.min()), float(x.max())) for name, x in used.items()},
-            units={name: unit for name, unit in units if unit is not None},
+            units={**self._given_units, **{name: u for name, u in units if u is not None}},
             given=self._given,
             alternatives=tuple(appraise(score(each, rows.X, rows.y, shares)) for each in curves),
         )

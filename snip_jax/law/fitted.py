@@ -18,7 +18,7 @@ from snip_jax.formula.evaluator import evaluate
 from snip_jax.formula.symbolic import to_sympy
 from snip_jax.law.equation import FULL_DIGITS, Equation, Verdict, given_as_columns
 from snip_jax.law.printing import as_latex, as_text, constants_first, with_decimals
-from snip_jax.law.residuals import is_rival
+from snip_jax.law.residuals import CURVE_EXTRA, is_rival
 from snip_jax.tables.naming import parsable, symbol_names
 
 # A formula with more nodes than this beyond the answer is no alternative, however well it fits.
@@ -41,7 +41,7 @@ class Law:
         rows: How many rows were fitted.
         outliers: How many of them a robust loss set aside.
         ranges: The least and greatest fitted value of each column that the front reads.
-        units: The unit of each input, and of the target, that has a known one.
+        units: The unit of each input, given constant and target that has a known one.
         given: The template's constants whose values were given.
         alternatives: Curves, not on the front, that the data cannot tell from the search's answer.
     """
@@ -71,12 +71,17 @@ class Law:
     @property
     def rivals(self) -> tuple[int, ...]:
         """The other rows of the front that the data does not rule out."""
-        return tuple(i for i, row in enumerate(self.front) if i != self.chosen and self._rival(row))
+        longest = self.equation.complexity + LONGEST_RIVAL
+        return tuple(
+            index
+            for index, row in enumerate(self.front)
+            if index != self.chosen and row.complexity <= longest and self._rival(row, 1)
+        )
 
     @property
     def rival_curves(self) -> list[Self]:
         """A law for each of the alternatives that the data does not rule out."""
-        curves = filter(self._rival, self.alternatives)
+        curves = (row for row in self.alternatives if self._rival(row, CURVE_EXTRA))
         return [replace(self, front=(row,), chosen=0, alternatives=()) for row in curves]
 
     def rival_records(self) -> list[dict[str, Any]]:
@@ -146,13 +151,12 @@ class Law:
         low, high = np.reshape([self.ranges[self.columns[j]] for j in used], (-1, 2)).T
         return np.any((X[:, used] < low) | (X[:, used] > high), axis=1)
 
-    def _rival(self, row: Equation) -> bool:
+    def _rival(self, row: Equation, most_extra: int) -> bool:
         chosen = self.equation
         return (
             chosen.verdict is not Verdict.NOTHING
             and (chosen.verdict is not Verdict.EXACT or row.verdict is Verdict.EXACT)
-            and row.complexity <= chosen.complexity + LONGEST_RIVAL
-            and is_rival(chosen.misfit, chosen.spare_rows, row.misfit, row.spare_rows)
+            and is_rival(chosen.misfit, chosen.spare_rows, row.misfit, row.spare_rows, most_extra)
         )
 
     def _expression(self, index: int | None, free: bool, spell: Callable[[str], str]) -> Expr:

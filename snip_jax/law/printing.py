@@ -36,6 +36,11 @@ class _Printer(StrPrinter):
 class _LatexPrinter(LatexPrinter):
     """Keeps a fraction out of a superscript, where it would be too small to read."""
 
+    def _print_Float(self, number: sympy.Float) -> str:
+        text = str(super()._print_Float(number))
+        # 61773.0 would claim a digit that was rounded away.
+        return text.removesuffix(".0") if abs(number) >= 10 else text
+
     def _print_ExpBase(self, power: sympy.Expr, exp: str | None = None) -> str:
         if r"\frac" not in (argument := self._print(power.args[0])):
             return str(super()._print_ExpBase(power, exp))

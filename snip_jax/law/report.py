@@ -33,6 +33,12 @@ def front_cells(law: Law) -> list[tuple[str, ...]]:
     ]
 
 
+def constants_frame(law: Law) -> pd.DataFrame:
+    """The chosen formula's constants, by name."""
+    frame = pd.DataFrame(law.equation.distinct_constants, columns=list(Constant.__annotations__))
+    return frame.set_index("name").astype(dict.fromkeys(["value", "error", "low", "high"], float))
+
+
 def verdict_line(law: Law) -> str:
     """The verdict and its reason, as a sentence."""
     verdict = law.equation.verdict
@@ -73,7 +79,12 @@ def findings(law: Law, seconds: float | None = None) -> list[str]:
     if row.constants or law.given:
         lines += ["", f"{target} = {law.rounded(free=True)}, with"]
         lines += [f"  {_constant_line(each, row.digits)}" for each in row.distinct_constants]
-        lines += [f"  {name} = {value:.12g}, as given" for name, value in law.given.items()]
+        lines += [
+            f"  {name} = {value:.12g} {law.units.get(name, '')}".rstrip() + ", as given"
+            for name, value in law.given.items()
+        ]
+        if row.spare_rows > 0 and sum(c.error == math.inf for c in row.distinct_constants) > 1:
+            lines.append("Such constants stand in for each other: in a template, give one a value.")
         if row.verdict is Verdict.APPROXIMATION and row.constants:
             lines.append("The errors come from the scatter, and assume that the formula is right.")
     return lines

@@ -10,6 +10,8 @@ from scipy.special import chdtrc, fdtri, ndtri
 
 # The chance that pure noise is taken for a pattern, or that right error bars are taken for wrong.
 FALSE_ALARM = 0.01
+# A plain curve is one of few, and not the luckiest of a search, so it may have more constants.
+CURVE_EXTRA = 2
 # More rows would find patterns too faint to matter.
 _PATTERN_ROWS = 2000
 _PATTERN_COLUMNS = 10
@@ -34,16 +36,20 @@ def rules_out(misfit: float, spare_rows: int, other: float) -> bool:
     )
 
 
-def is_rival(misfit: float, spare_rows: int, other: float, other_spare_rows: int) -> bool:
+def is_rival(
+    misfit: float, spare_rows: int, other: float, other_spare_rows: int, most_extra: int = 1
+) -> bool:
     """Whether the rows leave open the choice between the chosen formula and another.
 
-    One more constant must earn its place. Else it is the answer again, with an idle term.
+    Up to `most_extra` more constants must earn their place, by an F-test that is the stricter the
+    more they are. Else it is the answer again, with an idle term.
     """
-    if other_spare_rows >= spare_rows:
+    if (extra := spare_rows - other_spare_rows) <= 0:
         return not rules_out(misfit, spare_rows, other)
-    if other_spare_rows != spare_rows - 1 or other_spare_rows < 1:
+    if extra > most_extra or other_spare_rows < 1:
         return False
-    return bool(misfit - other > fdtri(1, other_spare_rows, 0.95) * other / other_spare_rows)
+    critical = fdtri(extra, other_spare_rows, 0.95 if extra == 1 else 1 - FALSE_ALARM)
+    return bool((misfit - other) / extra > critical * other / other_spare_rows)
 
 
 def within_rounding(y: Float[np.ndarray, " rows"], predicted: Float[np.ndarray, " rows"]) -> bool:

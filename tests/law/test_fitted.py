@@ -30,6 +30,10 @@ def test_words_are_spaced_in_latex(law_of):
     assert law_of("x0*x1", ["depth", "width"]).latex() == r"\mathrm{depth}\,\mathrm{width}"
 
 
+def test_latex_claims_no_digit_that_was_rounded_away(law_of):
+    assert law_of("61773.2*x0").latex() == "61773 a"
+
+
 def test_markup_in_a_header_does_not_reach_latex(law_of):
     assert (
         law_of("x0", [r"\input{/etc/passwd}$%"]).latex() == r"\mathrm{input\ etc\ passwd}"
