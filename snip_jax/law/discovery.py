@@ -24,7 +24,7 @@ from snip_jax.law.observations import Observations, Rows, distinct_rows
 from snip_jax.model.weights import Weights, read_weights
 from snip_jax.search.result import Entry, Named, Progress, Result, score
 from snip_jax.search.run import Search, Settings
-from snip_jax.search.warmup import compile_search, is_compiled
+from snip_jax.search.warmup import compile_search, is_compiled, turn_to_compile
 from snip_jax.tables.naming import symbol_names
 from snip_jax.tables.reading import MAX_COLUMNS
 from snip_jax.units import constant_units
@@ -138,7 +138,9 @@ class Discovery:
         if not is_compiled(weights):
             announce(COMPILING)
             started -= time.monotonic()
-            compile_search(weights, load_model)
+            with turn_to_compile():
+                if not is_compiled(weights):
+                    compile_search(weights, load_model)
             started += time.monotonic()
         self.started = started
         left = max(0.0, (options.max_time or math.inf) - (time.monotonic() - started))

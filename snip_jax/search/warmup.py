@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from filelock import FileLock
 
 from snip_jax.kernels import cache_folder
 from snip_jax.search.run import Search, Settings
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
     from snip_jax.model.weights import Weights
 
+# A process that waits longer than this for another one's compilation goes ahead by itself.
+_PATIENCE_SECONDS = 600
 _done: set[Path] = set()  # in this process, for when the cache cannot be written
 
 
@@ -33,6 +36,15 @@ def is_compiled(weights: Weights | None) -> bool:
     """Whether a search with these weights would compile nothing."""
     marker = _marker(weights)
     return marker in _done or marker.exists()
+
+
+@contextmanager
+def turn_to_compile() -> Iterator[None]:
+    """Wait while another process compiles, so that fits started together do it only once."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # With nowhere to write, there is nothing to wait for.
+            stack.enter_context(FileLock(_marker(None).with_name("lock"), _PATIENCE_SECONDS))
+        yield
 
 
 def compile_search(weights: Weights | None, load_model: Callable[[], Model] | None) -> None:

@@ -35,9 +35,7 @@ def test_latex_claims_no_digit_that_was_rounded_away(law_of):
 
 
 def test_markup_in_a_header_does_not_reach_latex(law_of):
-    assert (
-        law_of("x0", [r"\input{/etc/passwd}$%"]).latex() == r"\mathrm{input\ etc\ passwd}"
-    )
+    assert law_of("x0", [r"\input{/etc/passwd}$%"]).latex() == r"\mathrm{input\ etc\ passwd}"
 
 
 def test_a_formula_that_cancels_keeps_the_digits_it_needs(rows):
