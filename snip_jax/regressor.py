@@ -122,11 +122,11 @@ class SNIPRegressor(RegressorMixin, BaseEstimator):
         del settings["random_state"], settings["warm_start"]
         options = Options(seed=self._seed(), **settings)
         inputs = self._inputs(X, reset=not earlier, ensure_min_samples=2)
-        values, targets = arrays.read_targets(y)
+        columns = tuple(getattr(self, "feature_names_in_", ())) or None
+        values, targets = arrays.read_targets(y, columns or ())
         check_consistent_length(inputs, values)
         if earlier and len(earlier) != len(targets):
             raise ValueError(f"warm_start needs {len(earlier)} targets, as in the last fit.")
-        columns = tuple(getattr(self, "feature_names_in_", ())) or None
         table = Observations(inputs, values[:, 0], columns, targets[0], sample_weight)
         units = arrays.units_by_name(X_units, table.names, "X_units")
         units |= arrays.units_by_name(y_units, targets, "y_units")

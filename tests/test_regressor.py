@@ -139,6 +139,13 @@ def test_units_come_from_arguments_or_headers():
         assert estimator.constants_["unit"].tolist() == ["J/kg/m^2"]
 
 
+def test_a_target_does_not_take_the_name_or_the_unit_of_an_input():
+    X = pd.DataFrame({"t (s)": np.arange(1.0, 9), "y": np.arange(8.0) % 3})
+    law = quick().fit(X, 2.37 * X["t (s)"], y_units="m").law_
+    assert (law.target, law.units) == ("y_fit", {"t (s)": "s", "y_fit": "m"})
+    assert law.equation.constants[0].unit == "m/s"
+
+
 def test_a_name_in_two_places_of_a_template_is_one_constant():
     def logistic(t, K, start, r):
         return K / (1 + (K / start - 1) * np.exp(-r * t))

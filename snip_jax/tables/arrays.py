@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,8 +37,10 @@ def require_finite(values: Float[np.ndarray, "rows columns"], names: Any) -> Non
         )
 
 
-def read_targets(y: Any) -> tuple[Float[np.ndarray, "rows targets"], list[str]]:
-    """One column for each target, and their names."""
+def read_targets(
+    y: Any, inputs: Collection[str] = ()
+) -> tuple[Float[np.ndarray, "rows targets"], list[str]]:
+    """One column for each target, and their names, which differ from those of the `inputs`."""
     if y is None:
         raise ValueError("SNIPRegressor requires y to be passed, but the target y is None.")
     require_numbers(y)
@@ -47,8 +49,11 @@ def read_targets(y: Any) -> tuple[Float[np.ndarray, "rows targets"], list[str]]:
     names: list[Any] = (
         list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
     )
-    if not all(isinstance(name, str) for name in names):
+    # A Series that was computed from a column keeps its header, but not its meaning or its unit.
+    if not all(isinstance(name, str) and name not in inputs for name in names):
         names = ["y"] if values.shape[1] == 1 else [f"y{j}" for j in range(values.shape[1])]
+        while any(name in inputs for name in names):
+            names = [f"{name}_fit" for name in names]
     require_finite(values, names)
     return values, names
 

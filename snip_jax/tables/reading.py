@@ -57,6 +57,7 @@ def read_table(
 ) -> Table:
     """Read a file. `expected` names help to tell the header from other lines above the numbers."""
     try:
+        _check_size(path.stat().st_size)
         with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
         _check_size(len(content))
