@@ -23,7 +23,7 @@ setup(
     license="MIT",
     python_requires=">=3.13",
     packages=find_packages(include=["snip_jax", "snip_jax.*"]),
-    package_data={"snip_jax": ["py.typed", "weights/*.safetensors"]},
+    package_data={"snip_jax": ["py.typed", "data/left_out.txt", "weights/*.safetensors"]},
     install_requires=[
         "charset-normalizer>=3.4",
         "cloudpickle>=3",

@@ -8,13 +8,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from snip_jax.matching.library import Library
     from snip_jax.model.pretrained import load
     from snip_jax.predictor.estimator import PropertyPredictor
     from snip_jax.regressor import SNIPRegressor
 
-__all__ = ["PropertyPredictor", "SNIPRegressor", "load"]
+__all__ = ["Library", "PropertyPredictor", "SNIPRegressor", "load"]
 
 _HOMES = {
+    "Library": "snip_jax.matching.library",
     "PropertyPredictor": "snip_jax.predictor.estimator",
     "SNIPRegressor": "snip_jax.regressor",
     "load": "snip_jax.model.pretrained",

@@ -148,6 +148,30 @@ def fit(
 
 
 @app.command()
+def match(
+    path: TablePath,
+    formulas: Annotated[Path, Argument(metavar="FORMULAS", help="A text file, one on each line.")],
+    target: Annotated[
+        str | None, Option(help="The column to explain.  [default: the last]")
+    ] = None,
+    inputs: Annotated[list[str] | None, Option(help="Use only these columns: a,b,c.")] = None,
+    ignore: Annotated[list[str] | None, Option(help="Leave out these columns: a,b,c.")] = None,
+    top: Annotated[int, Option(min=1, help="How many of the nearest to fit and show.")] = 10,
+    model: Annotated[str, Option(help="Shipped weights, or a path to yours.")] = "small",
+    as_json: AsJson = False,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Rank known formulas against a table by their latents, and fit the nearest."""
+    from snip_jax.matching.command import run_match
+    from snip_jax.tables.reading import read_table
+
+    with _reporting_bad_input():
+        table = read_table(path, [target] if target else [], decimal, sheet)
+        run_match(table, formulas, target, inputs or (), ignore or (), top, model, as_json)
+
+
+@app.command()
 def show(law_path: LawPath, row: Row = None, as_json: AsJson = False) -> None:
     """Print a saved law again, or the same report on another row of its front."""
     from snip_jax.law.storage import load_laws

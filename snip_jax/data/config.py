@@ -22,17 +22,21 @@ class DataConfig:
         points: The length of the numeric encoder's input.
         max_tokens: The length of a padded formula, with BOS and EOS. Longer ones are redrawn.
         features: The paper's number "tokens", or "continuous" ones. See `features`.
-        constants: A formula's constants as the paper's "digits", or as a "placeholder".
+        constants: A formula's constants as the paper's "digits", as those of its "monic" form,
+            or as a "placeholder". See `Vocabulary`.
         scale_target: Whether y is scaled to (0, 1), as in section 3.4, or raw, as in 5.4.
+        near_misses: The chance that a pair is the one before it with one operator or variable
+            changed.
     """
 
     prior: str | Callable[..., Any] = "natural"
     max_variables: int = 10
-    points: int = 24
-    max_tokens: int = 32
+    points: int = 40
+    max_tokens: int = 40
     features: str = "continuous"
     constants: str = "placeholder"
     scale_target: bool = False
+    near_misses: float = 0.0
 
     def __post_init__(self) -> None:
         if self.features not in ("continuous", "tokens"):

@@ -6,6 +6,8 @@ a power law fitted to |y|, and from polynomials fitted to three targets:
 - log|y|, whose cross terms vanish where y is a product, and whose slopes are elasticities;
 - y, whose cross terms vanish where y is a sum;
 - y over the power law, which keeps the sign that the logarithm loses.
+
+What those polynomials leave over is plotted against each column, and each pair's combinations.
 """
 
 from __future__ import annotations
@@ -16,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from snip_jax.data.profiles import BINS, COMBINATIONS, bin_means, combine, tame
 from snip_jax.data.regression import (
     DEGREE,
     Matrix,
@@ -33,7 +36,9 @@ _LOG, _RAW, _RATIO = range(3)
 _TARGETS = 3
 # An entry is blocks with one slot for each column that the model knows, and then single numbers.
 _COLUMN_BLOCKS, _POINT_BLOCKS = 3 + _TARGETS, 5
-_COLUMN_NUMBERS, _TABLE_NUMBERS, _POINT_NUMBERS = 8 + _TARGETS * (DEGREE + 1), 9, 8
+_COLUMN_NUMBERS, _TABLE_NUMBERS, _POINT_NUMBERS = 8 + _TARGETS * (DEGREE + 1), 9, 10
+# A column's entry ends with its plots: blocks for its pairs, and then its own bins.
+_PLOT_BLOCKS, _PLOT_NUMBERS = 2 * COMBINATIONS, _TARGETS * (BINS + 1)
 
 # Logs with a longer tail than this, in deviations, are of a range that runs down to zero. Such a
 # column enters the polynomial as it is, like a signed one; any other enters by its logarithm.
@@ -63,12 +68,13 @@ class _Fits(NamedTuple):
     weights: Matrix
     residuals: Matrix
     errors: Vector
+    bins: Matrix
 
 
 def width(max_variables: int) -> int:
     """The numbers in one entry."""
-    blocks = (_COLUMN_BLOCKS + _POINT_BLOCKS) * max_variables
-    return blocks + _COLUMN_NUMBERS + _TABLE_NUMBERS + _POINT_NUMBERS
+    blocks = (_COLUMN_BLOCKS + _POINT_BLOCKS + _PLOT_BLOCKS) * max_variables
+    return blocks + _COLUMN_NUMBERS + _TABLE_NUMBERS + _POINT_NUMBERS + _PLOT_NUMBERS
 
 
 def write_features(
@@ -98,6 +104,7 @@ def write_features(
         np.zeros((_TARGETS + 1, terms)),
         np.empty((_TARGETS + 1, rows)),
         np.empty(_TARGETS + 1),
+        np.empty((_TARGETS + 1, BINS + 1)),
     )
 
 
@@ -248,7 +255,31 @@ def _write_point(table: Matrix, fits: _Fits, row: int, slots: int, out: Vector) 
     numbers[4] = _squash(2.0 * fits.logs[-1, row])
     numbers[5] = _squash(2.0 * fits.ratio[row])
     numbers[6] = _squash(fits.residuals[-1, row] / (fits.errors[-1] + 1e-6))
-    numbers[7] = _squash(fits.residuals[_LOG, row] / (fits.errors[_LOG] + 1e-6))
+    for target in range(_TARGETS):
+        numbers[7 + target] = _squash(fits.residuals[target, row] / (fits.errors[target] + 1e-6))
+
+
+@inner
+def _write_plots(fits: _Fits, slots: int, start: int, out: Matrix) -> None:
+    """The residuals and `ratio` are used up."""
+    bins, errors = fits.bins, fits.errors
+    for target in range(_TARGETS):
+        tame(fits.residuals[target])
+        errors[target] = 2.0 * errors[target] / (errors[target] + 1e-6)  # an exact fit has no plot
+    for column in range(len(fits.scores) - 1):
+        bin_means(fits.design[1 + DEGREE * column], fits.residuals, bins)
+        for target in range(_TARGETS):
+            own = out[column, start + _PLOT_BLOCKS * slots + target * (BINS + 1) :]
+            for place in range(BINS + 1):
+                own[place] = errors[target] * bins[target, place] * (0.5 if place < BINS else 2.0)
+        for other in range(column):
+            for kind in range(COMBINATIONS):
+                combine(kind, column, other, fits.scores, fits.logs, fits.moments, fits.ratio)
+                bin_means(fits.ratio, fits.residuals, bins)
+                plain = max(errors[_RAW] * bins[_RAW, BINS], errors[_RATIO] * bins[_RATIO, BINS])
+                for block, share in enumerate((errors[_LOG] * bins[_LOG, BINS], plain)):
+                    first = start + (2 * kind + block) * slots
+                    out[column, first + other] = out[other, first + column] = 2.0 * share
 
 
 @kernel
@@ -265,3 +296,4 @@ def _write(table: Matrix, shown: np.ndarray, slots: int, out: Matrix, *room: np.
     for place in range(len(shown)):
         entry = out[columns + place, table_start + _TABLE_NUMBERS :]
         _write_point(table, fits, shown[place], slots, entry)
+    _write_plots(fits, slots, out.shape[1] - _PLOT_BLOCKS * slots - _PLOT_NUMBERS, out)

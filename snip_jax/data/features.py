@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from snip_jax.data import continuous
 from snip_jax.data.config import DataConfig
 from snip_jax.formula.tokens import number_tokens
+from snip_jax.kernels import kernel
 
 # Weights are good only for the features that they were trained on: raise this with any change.
-FEATURE_VERSION = 1
+FEATURE_VERSION = 2
 # The rows behind continuous features: three for each term of their largest fit.
 FITTED_ROWS = 256
 
@@ -25,6 +26,11 @@ def point_width(config: DataConfig) -> int:
     return continuous.width(config.max_variables)
 
 
+def point_type(config: DataConfig) -> type[np.number]:
+    """The type of `points`: narrow, since a fast trainer moves a gigabyte of them a second."""
+    return np.int16 if config.features == "tokens" else np.float16
+
+
 def rows_read(config: DataConfig) -> int:
     """The most rows of a table that the features draw on."""
     return config.points if config.features == "tokens" else max(config.points, FITTED_ROWS)
@@ -32,8 +38,7 @@ def rows_read(config: DataConfig) -> int:
 
 def empty_points(config: DataConfig, count: int) -> Shaped[np.ndarray, "count points width"]:
     """Room for the `points` of `count` tables."""
-    dtype = np.int32 if config.features == "tokens" else np.float32
-    return np.zeros((count, config.points, point_width(config)), dtype)
+    return np.zeros((count, config.points, point_width(config)), point_type(config))
 
 
 def encode_table(
@@ -72,8 +77,18 @@ def write_points(
         out[:rows, : 3 * columns], out[:rows, -3:] = ids[:, :-3], ids[:, -3:]
         return rows
     shown = _spaced(rows, config.points - columns)
-    continuous.write_features(table, shown, config.max_variables, out)
+    entries = np.zeros(out.shape, np.float32)
+    continuous.write_features(table, shown, config.max_variables, entries)
+    _halve(entries.view(np.int32).ravel(), out.view(np.int16).ravel())
     return columns + len(shown)
+
+
+@kernel
+def _halve(singles: Int[np.ndarray, " count"], halves: Int[np.ndarray, " count"]) -> None:
+    """The bits of moderate floats in half precision. NumPy's cast takes ten times as long."""
+    for index in range(len(singles)):
+        size = (((singles[index] & 0x7FFFFFFF) + 0x1000) >> 13) - (112 << 10)
+        halves[index] = ((singles[index] >> 16) & 0x8000) | size if size >= 1 << 10 else 0
 
 
 @functools.lru_cache(4096)

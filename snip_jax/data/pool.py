@@ -18,9 +18,10 @@ import traceback
 import weakref
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import cloudpickle
+import numpy as np
 
 from snip_jax.data.config import DataConfig
 from snip_jax.data.generator import Batch, generate, generate_blocks
@@ -44,6 +45,17 @@ class _Share(NamedTuple):
     def batch(self, step: int) -> Batch:
         seeds = [(self.seed, self.stage, step, block) for block in self.blocks]
         return generate_blocks(self.config, seeds, BLOCK_PAIRS)
+
+
+class _Worker(NamedTuple):
+    """A process, the memory that holds its finished batch, and the pipe that says whose turn it is.
+
+    A pipe would be too slow for the batches themselves.
+    """
+
+    process: BaseProcess
+    pipe: Connection
+    shelf: Any
 
 
 class Pool:
@@ -73,18 +85,20 @@ class Pool:
             )
         self._share = _Share(config, seed, stage, range(host * blocks, (host + 1) * blocks))
         self._first_step = self._step = first_step
-        self._workers: list[tuple[BaseProcess, Connection]] = []
+        self._workers: list[_Worker] = []
         self._stop = weakref.finalize(self, _kill, self._workers)
         # A faulty prior fails here, and the kernels compile once and not in every worker.
-        generate(config, (seed,), 1)
+        self._example = generate(config, (seed,), 1)
+        size = sum(array.nbytes for array in self._example.values()) * blocks * BLOCK_PAIRS
         context = multiprocessing.get_context("spawn")
         for index in range(workers):
             ours, theirs = context.Pipe()
-            task = (cloudpickle.dumps(self._share), first_step + index, workers, theirs)
+            shelf = context.RawArray("B", size)
+            task = (cloudpickle.dumps(self._share), first_step + index, workers, theirs, shelf)
             process = context.Process(target=_work, args=task, daemon=True)
             process.start()
             theirs.close()
-            self._workers.append((process, ours))
+            self._workers.append(_Worker(process, ours, shelf))
         # Registered last, so that it runs before multiprocessing waits for its children.
         atexit.register(self._stop)
 
@@ -99,7 +113,7 @@ class Pool:
         return batch
 
     def _receive(self) -> Batch:
-        process, pipe = self._workers[(self._step - self._first_step) % len(self._workers)]
+        process, pipe, shelf = self._workers[(self._step - self._first_step) % len(self._workers)]
         try:
             message = pipe.recv()
         except (EOFError, OSError):
@@ -113,7 +127,11 @@ class Pool:
         if isinstance(message, str):
             self.close()
             raise WorkerError(f"A data worker failed at step {self._step}:\n{message}")
-        return message
+        rows = len(self._share.blocks) * BLOCK_PAIRS
+        batch = {name: view.copy() for name, view in _views(shelf, self._example, rows).items()}
+        with contextlib.suppress(OSError):  # A death shows at the worker's next turn.
+            pipe.send(None)
+        return batch
 
     def close(self) -> None:
         """End the workers. The iterator then stops."""
@@ -127,14 +145,23 @@ class Pool:
         self.close()
 
 
-def _kill(workers: list[tuple[BaseProcess, Connection]]) -> None:
-    for process, _ in workers:
-        process.kill()
-    for process, _ in workers:
-        process.join()
+def _views(shelf: Any, like: Batch, rows: int) -> Batch:
+    """A batch of `rows` pairs, laid out in a worker's shared memory."""
+    views, start = {}, 0
+    for name, array in like.items():
+        views[name] = np.ndarray((rows, *array.shape[1:]), array.dtype, shelf, start)
+        start += views[name].nbytes
+    return views
 
 
-def _work(share: bytes, first_step: int, stride: int, pipe: Connection) -> None:
+def _kill(workers: list[_Worker]) -> None:
+    for worker in workers:
+        worker.process.kill()
+    for worker in workers:
+        worker.process.join()
+
+
+def _work(share: bytes, first_step: int, stride: int, pipe: Connection, shelf: Any) -> None:
     # Ctrl-C and a scheduler's SIGTERM reach the whole group. The trainer still needs its batches
     # until it has saved.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -143,7 +170,12 @@ def _work(share: bytes, first_step: int, stride: int, pipe: Connection) -> None:
     try:
         make_batch = cloudpickle.loads(share).batch
         for step in itertools.count(first_step, stride):
-            pipe.send(make_batch(step))
+            batch = make_batch(step)
+            if step != first_step:
+                pipe.recv()
+            for name, view in _views(shelf, batch, len(batch["tokens"])).items():
+                view[:] = batch[name]
+            pipe.send(None)
     except Exception:
         with contextlib.suppress(OSError):
             pipe.send(traceback.format_exc())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from snip_jax.data.choice import Choice, log_uniform
+from snip_jax.data.choice import Choice, below, log_uniform
 from snip_jax.kernels import kernel
 
 # How values lie between a range's ends.
@@ -34,8 +34,9 @@ def _narrow(rng: np.random.Generator) -> Range:
     return Range(1 - spread, 1 + spread)
 
 
-def _from_zero(_: np.random.Generator) -> Range:
-    return Range(0.0, 2.0)
+def from_zero(rng: np.random.Generator) -> Range:
+    """The range of a time or an angle."""
+    return Range(0.0 if rng.random() < 0.7 else 0.2 * rng.random(), 2.0)
 
 
 def _decades(rng: np.random.Generator) -> Range:
@@ -43,17 +44,16 @@ def _decades(rng: np.random.Generator) -> Range:
     return Range(1 / spread, spread, _LOGARITHMIC)
 
 
-def _signed(rng: np.random.Generator) -> Range:
-    centre = 0.0 if rng.random() < 0.7 else 2 * rng.random() - 1
-    spacing = _UNIFORM if rng.random() < 0.75 else _BELL
+def signed(rng: np.random.Generator) -> Range:
+    """The range of a coordinate."""
+    centre = 0.0 if rng.random() < 0.6 else 1.6 * rng.random() - 0.8
+    spacing = _UNIFORM if rng.random() < 0.8 else _BELL
     return Range(centre - 1.5, centre + 1.5, spacing)
 
 
-_KINDS = Choice({_positive: 62, _narrow: 5, _from_zero: 9, _decades: 8, _signed: 16})
+_KINDS = Choice({_positive: 67, _narrow: 4, from_zero: 10, _decades: 7, signed: 12})
 # The share of tables whose columns are all of one kind, and of those in units far from 1.
-_ALIKE, _FAR_FROM_ONE = 0.7, 0.15
-# The share of tables of one column that are an even sweep.
-_SWEEPS = 0.3
+_ALIKE, _FAR_FROM_ONE = 0.75, 0.25
 
 
 def random_ranges(rng: np.random.Generator, columns: int) -> tuple[list[Range], list[float]]:
@@ -61,29 +61,55 @@ def random_ranges(rng: np.random.Generator, columns: int) -> tuple[list[Range], 
     if rng.random() < _ALIKE:
         kind = _KINDS(rng)
         ranges = (
-            [kind(rng)] * columns if rng.random() < 0.5 else [kind(rng) for _ in range(columns)]
+            [kind(rng)] * columns if rng.random() < 0.4 else [kind(rng) for _ in range(columns)]
         )
     else:
         ranges = [_KINDS(rng)(rng) for _ in range(columns)]
     level = rng.normal(0.6, 0.5)
-    scatter = 4.0 if rng.random() < _FAR_FROM_ONE else 0.5 * (rng.random() < 0.5)
+    scatter = 4.0 if rng.random() < _FAR_FROM_ONE else 0.5 * (rng.random() < 0.6)
     return ranges, rng.normal(level, scatter, columns).tolist()
+
+
+def _scattered(rng: np.random.Generator, columns: int, rows: int) -> np.ndarray:
+    return rng.random((columns, rows))
+
+
+def _grid(rng: np.random.Generator, columns: int, rows: int) -> np.ndarray:
+    """An even sweep of the first column, at a few settings of each of the others."""
+    levels = rng.integers(3, 12, (columns, 1))
+    table = np.floor(rng.random((columns, rows)) * levels) / (levels - 1)
+    table[below(rng, columns)] = np.arange(rows) / (rows - 1)
+    return table
+
+
+def _trajectories(rng: np.random.Generator, columns: int, rows: int) -> np.ndarray:
+    """A few runs of a system that spirals in to its resting point, sampled evenly in time."""
+    runs = 2 + below(rng, 6)
+    run, time = np.divmod(np.arange(rows) * runs / rows, 1.0)
+    starts = rng.random((2, columns, runs))[:, :, run.astype(int)]
+    decay, turning, rest = rng.random((3, columns, 1))
+    swing = (0.3 + starts[0]) * np.exp(-3 * decay * time)
+    return np.clip(
+        (0.3 + 0.4 * rest) + 0.4 * swing * np.cos(10 * turning * time + 7 * starts[1]), 0.01, 0.99
+    )
+
+
+_LAYOUTS = Choice({_scattered: 86, _grid: 8, _trajectories: 6})
+_LAYOUTS_OF_ONE = Choice({_scattered: 70, _grid: 30})
 
 
 def sample_inputs(
     rng: np.random.Generator, ranges: list[Range], log_sizes: list[float], rows: int
 ) -> Float[np.ndarray, "rows columns"]:
-    """Rows drawn from the ranges."""
-    table = rng.random((len(ranges), rows))
-    if len(ranges) == 1 and rng.random() < _SWEEPS:
-        table[0] = np.arange(rows) / (rows - 1)
+    """Rows drawn from the ranges: at random, on a grid, or along trajectories."""
+    table = (_LAYOUTS if len(ranges) > 1 else _LAYOUTS_OF_ONE)(rng)(rng, len(ranges), rows)
     _spread(table, np.array(list(itertools.chain(*ranges))).reshape(-1, 3), np.array(log_sizes))
     return table.T
 
 
 @kernel
 def _spread(table: np.ndarray, ranges: np.ndarray, log_sizes: np.ndarray) -> None:
-    """Move each row of uniform numbers to its range."""
+    """Move each row of numbers between 0 and 1 to its range."""
     for column in range(len(table)):
         values, size = table[column], math.exp(log_sizes[column])
         low, high, spacing = ranges[column, 0], ranges[column, 1], ranges[column, 2]

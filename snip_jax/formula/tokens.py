@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from snip_jax.formula.canonical import canonical
+from snip_jax.formula.algebra import Term
+from snip_jax.formula.canonical import to_formula, to_term
+from snip_jax.formula.normal_forms import monic, shape, with_coefficients
 from snip_jax.formula.operators import ARITY, OPERATORS, Op
 from snip_jax.formula.tree import NODE, Formula, constant
 from snip_jax.kernels import kernel
@@ -21,7 +23,7 @@ from snip_jax.kernels import kernel
 MANTISSAS = 10_000
 MAX_EXPONENT = 100
 # The ids of `number_tokens`. Id 0 pads the columns that a table lacks.
-_FIRST_SIGN, _FIRST_MANTISSA, _FIRST_EXPONENT = 1, 3, 3 + MANTISSAS
+_FIRST_SIGN, FIRST_MANTISSA, _FIRST_EXPONENT = 1, 3, 3 + MANTISSAS
 NUMBER_TOKENS = _FIRST_EXPONENT + 2 * MAX_EXPONENT + 1
 _TENS = 10.0 ** np.arange(-MAX_EXPONENT, MAX_EXPONENT + 1)
 
@@ -51,13 +53,13 @@ def _tokenise(values: Float[np.ndarray, " count"], ids: Int[np.ndarray, "count 3
         decades = math.log10(size * (MANTISSAS / (MANTISSAS - 0.5))) if size else 3.0
         place = max(math.floor(decades) - 3 + MAX_EXPONENT, 0)
         ids[index, 0] = _FIRST_SIGN + (values[index] < 0)
-        ids[index, 1] = _FIRST_MANTISSA + min(int(size / _TENS[place] + 0.5), MANTISSAS - 1)
+        ids[index, 1] = FIRST_MANTISSA + min(int(size / _TENS[place] + 0.5), MANTISSAS - 1)
         ids[index, 2] = _FIRST_EXPONENT + place
 
 
 def token_numbers(ids: Int[np.ndarray, "*shape 3"]) -> Float[np.ndarray, "*shape"]:
     """The inverse of `number_tokens`, to four digits."""
-    size = (ids[..., 1] - _FIRST_MANTISSA) * _TENS[ids[..., 2] - _FIRST_EXPONENT]
+    size = (ids[..., 1] - FIRST_MANTISSA) * _TENS[ids[..., 2] - _FIRST_EXPONENT]
     return np.where(ids[..., 0] == _FIRST_SIGN, size, -size)
 
 
@@ -85,8 +87,9 @@ class Vocabulary:
     """The tokens of formulas in prefix order.
 
     Attributes:
-        constants: "digits" spells a constant as the paper's three tokens. "placeholder" spells
-            all of them alike, decodes them as 1, and puts formulas in canonical form first.
+        constants: "digits" spells a formula as it stands, and a constant as the paper's three
+            tokens. "monic" does the same to the formula's monic form. "placeholder" spells its
+            shape, with one token for any fitted exponent; decoding puts coefficients of 1 back.
     """
 
     max_variables: int
@@ -97,8 +100,10 @@ class Vocabulary:
     eos = 2
 
     def __post_init__(self) -> None:
-        if self.constants not in ("placeholder", "digits"):
-            raise ValueError(f"constants is {self.constants!r}: use 'placeholder' or 'digits'.")
+        if self.constants not in ("placeholder", "digits", "monic"):
+            raise ValueError(
+                f"constants is {self.constants!r}: use 'placeholder', 'digits' or 'monic'."
+            )
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -126,11 +131,16 @@ class Vocabulary:
         """The placeholder's id, or else what to add to the ids of `number_tokens`."""
         return self.eos + len(self._nodes)
 
+    @property
+    def first_mantissa(self) -> int | None:
+        """Where the ids of the `MANTISSAS` start, if there are any."""
+        return None if self.constants == "placeholder" else self._last_node + FIRST_MANTISSA
+
     @cached_property
     def tokens(self) -> tuple[str, ...]:
         """The name of each id."""
         names = ["<pad>", "<bos>", "<eos>", *self._nodes]
-        if self.constants == "digits":
+        if self.constants != "placeholder":
             names += ["+", "-", *(f"N{mantissa}" for mantissa in range(MANTISSAS))]
             names += [f"E{exponent}" for exponent in range(-MAX_EXPONENT, MAX_EXPONENT + 1)]
         return tuple(names)
@@ -145,7 +155,7 @@ class Vocabulary:
             growth[id_] = ARITY[op] - 1
             column[id_] = index if op == Op.VARIABLE else -1
         signs, mantissas, exponents = (
-            self._last_node + first for first in (_FIRST_SIGN, _FIRST_MANTISSA, _FIRST_EXPONENT)
+            self._last_node + first for first in (_FIRST_SIGN, FIRST_MANTISSA, _FIRST_EXPONENT)
         )
         growth[signs:mantissas], next_kind[signs:mantissas] = 1, _MANTISSA
         kind[mantissas:exponents], next_kind[mantissas:exponents] = _MANTISSA, _EXPONENT
@@ -154,11 +164,15 @@ class Vocabulary:
 
     def encode(self, formula: Formula) -> Int[np.ndarray, " tokens"]:
         """The ids of any formula, without BOS and EOS."""
-        return self.spell(canonical(formula) if self.constants == "placeholder" else formula)
+        return self.spell(formula if self.constants == "digits" else self.form(to_term(formula)))
+
+    def form(self, term: Term) -> Formula:
+        """A term as these tokens spell it."""
+        return to_formula(shape(term) if self.constants == "placeholder" else monic(term))
 
     def spell(self, formula: Formula) -> Int[np.ndarray, " tokens"]:
-        """The ids of a formula node by node: `encode` for one that is canonical already."""
-        known, last, digits = self._ids, self._last_node, self.constants == "digits"
+        """The ids of a formula node by node: `encode` for one that is in this `form` already."""
+        known, last, digits = self._ids, self._last_node, self.constants != "placeholder"
         numbers = (number_tokens(formula.constants) + last).tolist()[::-1] if digits else []
         ids: list[int] = []
         for node in formula.nodes.tolist():
@@ -200,4 +214,6 @@ class Vocabulary:
             owed += OPERATORS[nodes[-1][0]].arity - 1
         if owed or sequence[place : place + 1] not in ([], [self.eos], [self.pad]):
             raise ValueError(f"The tokens are not a formula: they go wrong at place {place}.")
+        if self.constants == "placeholder":
+            return with_coefficients(nodes)
         return Formula(np.array(nodes, NODE))

@@ -75,8 +75,14 @@ def print_law(law: Law, seconds: float | None, as_json: bool) -> None:
     table.add_column(HEADINGS[-1], overflow="fold")
     for index, cells in enumerate(front_cells(law)):
         table.add_row(*map(Text, cells), style="bold" if index == law.chosen else None)
+    print_table(table)
+    print("", summary(law, seconds), sep="\n")
+
+
+def print_table(table: Table) -> None:
+    """Print with no spaces at the ends of lines."""
     # A file or a pipe has no width to fold formulas at.
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as captured:
         console.print(table)
-    print(*map(str.rstrip, captured.get().splitlines()), "", summary(law, seconds), sep="\n")
+    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")

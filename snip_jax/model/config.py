@@ -1,6 +1,6 @@
 """The sizes and switches of the networks, as a weight file stores them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,25 @@ class ModelConfig:
     cosine: bool = False  # unit latents and a learnt temperature, or raw latents and 1
     memory: int = 200  # length of the sequence that the mapping network makes of a latent
     decoder_layers: int = 16
+    decoder_width: int = 0  # 0 is the encoders' width. Its heads are as wide as theirs.
+    digitwise: bool = False  # a mantissa's embedding and logit are sums over its four digits
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not isinstance(value, bool) and value < 1:
+            if not isinstance(value, bool) and value < 1 and (name, value) != ("decoder_width", 0):
                 raise ValueError(f"model.{name} must be at least 1, not {value}.")
         if self.width % self.heads:
             raise ValueError(
                 f"model.width ({self.width}) must be a multiple of model.heads ({self.heads})."
             )
+        if self.decoder_width % (head := self.width // self.heads):
+            raise ValueError(f"model.decoder_width must be a multiple of a head's width, {head}.")
+
+    @property
+    def of_decoder(self) -> "ModelConfig":
+        """The config as the decoder's layers read it."""
+        width = self.decoder_width or self.width
+        return replace(self, width=width, heads=self.heads * width // self.width)
 
 
 @dataclass(frozen=True)

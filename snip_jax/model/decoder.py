@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from snip_jax.model.encoders import TokenEmbedding
+from snip_jax.model.embedding import Ids, TokenEmbedding
 from snip_jax.model.layers import KeysAndValues, Layer, Transformer, unit_length
 
 
@@ -26,15 +26,15 @@ class MappingNetwork(Layer):
 class Decoder(Layer):
     """A causal Transformer that attends to the mapped latent."""
 
-    vocabulary_size: int
+    ids: Ids
     max_tokens: int
 
     def setup(self) -> None:
         config, compute = self.config, self.compute
         self.mapping = MappingNetwork(config, compute)
-        self.embed = TokenEmbedding(config, compute, self.vocabulary_size, self.max_tokens)
+        self.embed = TokenEmbedding(config, compute, self.ids, self.max_tokens)
         self.transformer = Transformer(config, compute, config.decoder_layers, decoder=True)
-        self.head = self.dense(self.vocabulary_size)
+        self.head = self.dense(self.ids.rows)
 
     def remember(self, latents: Float[Array, "batch latent"]) -> list[KeysAndValues]:
         """What each block attends to while it decodes these latents."""
@@ -46,7 +46,7 @@ class Decoder(Layer):
         """The logits of the token after each of `tokens`."""
         x = self.embed(tokens, jnp.arange(tokens.shape[1])[None])
         x, _ = self.transformer(x, memories=self.remember(latents))
-        return self.head(x).astype(jnp.float32)
+        return self.ids.logits(self.head(x).astype(jnp.float32))
 
     def step(
         self,
@@ -58,12 +58,12 @@ class Decoder(Layer):
         """The logits after one more token. Each row has a position of its own."""
         x = self.embed(token[:, None], position[:, None])
         x, caches = self.transformer(x, position + 1, memories, caches)
-        return self.head(x[:, 0]).astype(jnp.float32), caches
+        return self.ids.logits(self.head(x[:, 0]).astype(jnp.float32)), caches
 
     @nn.nowrap
     def empty_caches(self, batch: int) -> list[KeysAndValues]:
         """Room for the keys and values of `batch` formulas."""
         config = self.config
-        shape = (batch, self.max_tokens, config.heads, config.width // config.heads)
+        shape = (batch, config.heads, self.max_tokens, config.width // config.heads)
         zeros = jnp.zeros(shape, self.compute.dtype)
         return [KeysAndValues(zeros, zeros)] * config.decoder_layers

@@ -6,7 +6,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Num
 
-from snip_jax.formula.tokens import NUMBER_TOKENS
+from snip_jax.formula.tokens import FIRST_MANTISSA, NUMBER_TOKENS
+from snip_jax.model.embedding import Ids, Lookup, TokenEmbedding
 from snip_jax.model.layers import AttentionPool, Layer, Transformer
 
 
@@ -20,7 +21,8 @@ class NumericEncoder(Layer):
         """Whole-number `points` are the paper's tokens. `mask` is true on the first rows."""
         config, compute = self.config, self.compute
         if jnp.issubdtype(points.dtype, jnp.integer):
-            embed = nn.Embed(NUMBER_TOKENS, config.number_width, compute.dtype, name="numbers")
+            ids = Ids(NUMBER_TOKENS, FIRST_MANTISSA if config.digitwise else None)
+            embed = Lookup(config, compute, ids, config.number_width, name="numbers")
             points = embed(points).reshape(*mask.shape, -1)
         hidden = self.dense(config.embedder_width, "embedder_in")(points)
         x = self.dense(config.width, "embedder_out")(nn.relu(hidden))
@@ -29,26 +31,10 @@ class NumericEncoder(Layer):
         return AttentionPool(config, compute, name="pool")(x, lengths)
 
 
-class TokenEmbedding(Layer):
-    """A learnt vector for each token plus one for each position."""
-
-    vocabulary_size: int
-    max_tokens: int
-
-    @nn.compact
-    def __call__(
-        self, tokens: Int[Array, "batch length"], positions: Int[Array, "#batch length"]
-    ) -> Float[Array, "batch length width"]:
-        width, dtype = self.config.width, self.compute.dtype
-        what = nn.Embed(self.vocabulary_size, width, dtype, name="tokens")
-        where = nn.Embed(self.max_tokens, width, dtype, name="positions")
-        return what(tokens) + where(positions)
-
-
 class SymbolicEncoder(Layer):
     """Reads a formula's tokens in prefix order."""
 
-    vocabulary_size: int
+    ids: Ids
     max_tokens: int
 
     @nn.compact
@@ -56,7 +42,7 @@ class SymbolicEncoder(Layer):
         self, tokens: Int[Array, "batch length"], lengths: Int[Array, " batch"]
     ) -> Float[Array, "batch latent"]:
         config, compute = self.config, self.compute
-        embed = TokenEmbedding(config, compute, self.vocabulary_size, self.max_tokens, name="embed")
+        embed = TokenEmbedding(config, compute, self.ids, self.max_tokens, name="embed")
         x = embed(tokens, jnp.arange(tokens.shape[1])[None])
         x, _ = Transformer(config, compute, config.symbolic_layers, name="transformer")(x, lengths)
         return AttentionPool(config, compute, name="pool")(x, lengths)

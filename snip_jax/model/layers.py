@@ -13,10 +13,10 @@ from snip_jax.model.config import ComputeConfig, ModelConfig
 
 
 class KeysAndValues(NamedTuple):
-    """What one attention layer looks at."""
+    """What one attention layer looks at. Heads come first, so that a cache is never transposed."""
 
-    keys: Float[Array, "batch length heads head_width"]
-    values: Float[Array, "batch length heads head_width"]
+    keys: Float[Array, "batch heads length head_width"]
+    values: Float[Array, "batch heads length head_width"]
 
 
 class Layer(nn.Module):
@@ -47,7 +47,7 @@ class Attention(Layer):
     def project(self, x: Float[Array, "batch length width"]) -> KeysAndValues:
         """The keys and values of a sequence."""
         heads = (*x.shape[:2], self.config.heads, -1)
-        return KeysAndValues(self.key(x).reshape(heads), self.value(x).reshape(heads))
+        return KeysAndValues(*(f(x).reshape(heads).swapaxes(1, 2) for f in (self.key, self.value)))
 
     def __call__(
         self,
@@ -59,7 +59,7 @@ class Attention(Layer):
         """Attend from `x` to the first `lengths` entries of `seen`."""
         mixed = jax.nn.dot_product_attention(
             self.query(x).reshape(*x.shape[:2], self.config.heads, -1),
-            *seen,
+            *(each.swapaxes(1, 2) for each in seen),
             key_value_seq_lengths=lengths,
             is_causal=causal,
             implementation="cudnn" if self.compute.fused_attention else "xla",
@@ -94,8 +94,9 @@ class Block(Layer):
         seen = self.attention.project(h)
         if cache is not None:
             assert lengths is not None
-            newest = jnp.arange(len(x)), lengths - 1
-            seen = cache = jax.tree.map(lambda old, new: old.at[newest].set(new[:, 0]), cache, seen)
+            newest = jnp.arange(len(x)), slice(None), lengths - 1
+            cache = jax.tree.map(lambda old, new: old.at[newest].set(new[:, :, 0]), cache, seen)
+            seen = cache
         causal = self.decoder and cache is None
         x = self._leave(self.attention_norm, x + self.attention(h, seen, lengths, causal))
         if memory is not None:

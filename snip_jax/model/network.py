@@ -14,9 +14,10 @@ from flax.traverse_util import path_aware_map
 from jaxtyping import Array, Bool, Float, Int, Num
 
 from snip_jax.data.config import DataConfig
-from snip_jax.data.features import point_width
+from snip_jax.data.features import point_type, point_width
 from snip_jax.model.config import ComputeConfig, ModelConfig
 from snip_jax.model.decoder import Decoder
+from snip_jax.model.embedding import Ids
 from snip_jax.model.encoders import NumericEncoder, SymbolicEncoder
 
 # By part: "numeric", "symbolic", "decoder" (with its mapping network) and "log_temperature".
@@ -44,18 +45,21 @@ class Network:
     @property
     def symbolic(self) -> SymbolicEncoder:
         """The module that reads formulas."""
-        sizes = len(self.data.vocabulary), self.data.max_tokens
-        return SymbolicEncoder(self.config, self.compute, *sizes)
+        return SymbolicEncoder(self.config, self.compute, self._ids, self.data.max_tokens)
 
     @property
     def decoder(self) -> Decoder:
         """The module that writes formulas."""
-        return Decoder(self.config, self.compute, len(self.data.vocabulary), self.data.max_tokens)
+        return Decoder(self.config.of_decoder, self.compute, self._ids, self.data.max_tokens)
+
+    @property
+    def _ids(self) -> Ids:
+        vocabulary = self.data.vocabulary
+        return Ids(len(vocabulary), vocabulary.first_mantissa if self.config.digitwise else None)
 
     def batch_shapes(self, size: int) -> dict[str, jax.ShapeDtypeStruct]:
         """The shapes and types of a batch of pairs."""
-        data = self.data
-        number = jnp.int32 if data.features == "tokens" else jnp.float32
+        data, number = self.data, point_type(self.data)
         return {
             "points": jax.ShapeDtypeStruct((size, data.points, point_width(data)), number),
             "point_mask": jax.ShapeDtypeStruct((size, data.points), jnp.bool),

@@ -10,7 +10,7 @@ from functools import partial
 import jax
 import numpy as np
 from flax.traverse_util import unflatten_dict
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from snip_jax.data.config import DataConfig
@@ -24,8 +24,8 @@ from snip_jax.model.sampling import sample_tokens
 from snip_jax.model.weights import Weights, read_weights
 
 # Every call is padded to these sizes, so that each network compiles once.
-ENCODER_BATCH = 8
-DECODER_LATENTS = 64
+TABLE_BATCH, FORMULA_BATCH = 4, 8
+DECODER_LATENTS = 16
 DECODER_SAMPLES = 1024
 
 _encode_points = jax.jit(Network.encode_points, static_argnums=0)
@@ -79,13 +79,26 @@ class Model:
         self, tables: Iterable[tuple[ArrayLike, ArrayLike]]
     ) -> Float[np.ndarray, "tables latent"]:
         """The latents of many (X, y)."""
-        return self._encode(_encode_points, [encode_table(X, y, self.data) for X, y in tables])
+        inputs = [encode_table(X, y, self.data) for X, y in tables]
+        return self._encode(_encode_points, inputs, TABLE_BATCH)
 
     def encode_formulas(
         self, formulas: Iterable[str | Formula]
     ) -> Float[np.ndarray, "formulas latent"]:
         """The latents of many formulas."""
-        return self._encode(_encode_tokens, [(self._tokens(formula),) for formula in formulas])
+        return self.encode_tokens([self.tokens(formula) for formula in formulas])
+
+    def encode_tokens(self, ids: ArrayLike) -> Float[np.ndarray, "formulas latent"]:
+        """The latents of formulas that `tokens` has spelled."""
+        tokens = np.asarray(ids, np.int32).reshape(-1, self.data.max_tokens)
+        latents = np.empty((len(tokens), self.config.latent), np.float32)
+        # Most formulas fit in half of the length, and then take half of the time.
+        half = self.data.max_tokens // 2
+        short = tokens[:, half] == self.data.vocabulary.pad
+        for rows, length in ((short, half), (~short, None)):
+            inputs = [(each,) for each in tokens[rows, :length]]
+            latents[rows] = self._encode(_encode_tokens, inputs, FORMULA_BATCH)
+        return latents
 
     def decode_latents(
         self,
@@ -139,7 +152,8 @@ class Model:
         if not 1 <= columns <= self.data.max_variables:
             raise ValueError(f"columns is {columns}: use 1 to {self.data.max_variables}.")
 
-    def _tokens(self, formula: str | Formula) -> np.ndarray:
+    def tokens(self, formula: str | Formula) -> Int[np.ndarray, " length"]:
+        """A formula's padded ids, as the symbolic encoder reads them."""
         vocabulary, length = self.data.vocabulary, self.data.max_tokens
         ids = vocabulary.encode(formula if isinstance(formula, Formula) else parse(str(formula)))
         if len(ids) > length - 2:
@@ -149,11 +163,13 @@ class Model:
         padding = [vocabulary.pad] * (length - 2 - len(ids))
         return np.array([vocabulary.bos, *ids, vocabulary.eos, *padding], np.int32)
 
-    def _encode(self, encoder: Callable[..., jax.Array], inputs: list[tuple]) -> np.ndarray:
+    def _encode(
+        self, encoder: Callable[..., jax.Array], inputs: list[tuple], batch: int
+    ) -> np.ndarray:
         latents = np.empty((len(inputs), self.config.latent), np.float32)
-        for start in range(0, len(inputs), ENCODER_BATCH):
-            group = inputs[start : start + ENCODER_BATCH]
-            arrays = (_pad(np.stack(rows), ENCODER_BATCH) for rows in zip(*group, strict=True))
+        for start in range(0, len(inputs), batch):
+            group = inputs[start : start + batch]
+            arrays = (_pad(np.stack(rows), batch) for rows in zip(*group, strict=True))
             encoded = np.asarray(encoder(self.network, self.params, *arrays))
             latents[start : start + len(group)] = encoded[: len(group)]
         return latents

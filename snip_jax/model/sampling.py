@@ -19,7 +19,7 @@ from snip_jax.formula.tokens import Grammar
 from snip_jax.model.layers import KeysAndValues
 from snip_jax.model.network import Network, Params
 
-LANES = 32  # enough rows for quick matrix products, and few enough for the caches to stay near
+LANES = 16  # enough rows for quick matrix products, and few enough for the caches to stay near
 COLDEST = 1e-6  # a temperature of 0 takes the likeliest token
 
 

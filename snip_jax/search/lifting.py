@@ -70,7 +70,8 @@ def _merge_factors(out: Nodes, first: int, at: int, start: int, stop: int) -> in
 
 
 @inner
-def _scale_sum(out: Nodes, start: int, stop: int, scale: float) -> None:
+def scale_sum(out: Nodes, start: int, stop: int, scale: float) -> None:
+    """Multiply the lifted formula in `out[start:stop]` by a number."""
     while start < stop:
         if out[start].op == Op.ADD:
             start += 1
@@ -93,7 +94,7 @@ def _multiply(out: Nodes, top: int) -> int:
     lone = left_atoms if left_atoms < middle else right_atoms
     if atoms == 1 and at == first and out[lone].op == Op.ADD:
         size = copy(out, 0, out, lone, end_of(out, lone))
-        _scale_sum(out, 0, size, scale)
+        scale_sum(out, 0, size, scale)
         return _push(out, size, stop)
     at = put(out, at, Op.CONSTANT, scale, True)
     if atoms == 2:
@@ -182,10 +183,10 @@ def normalise(source: Nodes, signed: Bool[np.ndarray, " columns"], out: Nodes) -
             _swap(out, top)
             top = _multiply(out, _raise(out, top, -1.0, False))
         elif op == Op.NEG:
-            _scale_sum(out, top, end_of(out, top), -1.0)
+            scale_sum(out, top, end_of(out, top), -1.0)
         elif op == Op.SUB:
             middle = end_of(out, top)
-            _scale_sum(out, middle, end_of(out, middle), -1.0)
+            scale_sum(out, middle, end_of(out, middle), -1.0)
             top = put_op(out, top - 1, Op.ADD) - 1
         elif _EXPONENTS[op]:
             top = _raise(out, top, _EXPONENTS[op], False)

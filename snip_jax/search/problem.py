@@ -113,7 +113,7 @@ class Problem:
         if knowledge.error_bars:
             self.noises = self.noises[-1:]
         self.guesses = self._lift_guesses()
-        warm = map(self._lift, map(self.derived.abbreviate, knowledge.warm))
+        warm = map(self.lift, map(self.derived.abbreviate, knowledge.warm))
         self.warm = [each for each in warm if len(each) <= MAX_NODES]
         self._neighbours = lru_cache(maxsize=32)(self._find_neighbours)
 
@@ -122,7 +122,7 @@ class Problem:
         lowest = np.where(signed, -np.inf, (1 - _REACH) * self.X.min(axis=0))
         self._probes = make_columns(np.maximum(probes, lowest))
 
-    def _lift(self, formula: Formula) -> Formula:
+    def lift(self, formula: Formula) -> Formula:
         """A formula of the user's columns, in the search's."""
         signs = {j: apply(Op.NEG, variable(j)) for j in np.flatnonzero(self.negated).tolist()}
         return lift(substitute(formula, signs), self.inputs.signed)
@@ -133,7 +133,7 @@ class Problem:
             return None
         with suppress(ValueError):
             lowered = lower(formula, self.inputs.signed, self.negated)
-            if len(lifted := self._lift(self.derived.spell_out(lowered))) <= MAX_NODES:
+            if len(lifted := self.lift(self.derived.spell_out(lowered))) <= MAX_NODES:
                 return lifted
         return None
 
@@ -142,7 +142,7 @@ class Problem:
         guesses: list[Formula] = []
         for number, guess in enumerate(self.knowledge.guesses, 1):
             readings = dict.fromkeys([self.derived.made_absolute(guess), guess])
-            guesses += map(self._lift, map(self.derived.abbreviate, readings))
+            guesses += map(self.lift, map(self.derived.abbreviate, readings))
             if len(guesses[-1]) > MAX_NODES:
                 raise ValueError(f"Guess {number} is too long for the search. Shorten it.")
             if not obeys(guesses[-1].nodes, self.inputs.signed, self.inputs.rules, math.inf):

@@ -68,7 +68,7 @@ def read_table(
             return _from_workbook(content, expected, decimal, sheet)
         if suffix in (".xls", ".ods", ".numbers"):
             raise ValueError(f"{suffix} files are not supported. Save it as .xlsx or CSV.")
-        return _from_text(_decode(content), expected, decimal)
+        return _from_text(decode(content), expected, decimal)
     except OSError as error:
         raise ValueError(
             f"Cannot read {path}: {error.strerror or error}. Check the path."
@@ -87,7 +87,8 @@ def _check_size(size: int, columns: int = 0, limit: int | None = None) -> None:
         raise ValueError(f"it has over {MAX_COLUMNS:,} columns. Keep one column for each quantity.")
 
 
-def _decode(content: bytes) -> str:
+def decode(content: bytes) -> str:
+    """The text of a file as spreadsheets and editors save it."""
     # The library ranks encodings by how like prose the text is, which says nothing of a table.
     matches = charset_normalizer.from_bytes(content, threshold=100, cp_isolation=ENCODINGS)
     if not matches:

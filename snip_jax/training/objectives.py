@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
@@ -23,6 +24,17 @@ def contrastive_loss(
     logits = numeric @ symbolic.T / temperature
     pairs = jnp.arange(len(logits))
     return (_cross_entropy(logits, pairs) + _cross_entropy(logits.T, pairs)).mean() / 2
+
+
+def nearest_rivals(
+    numeric: Float[Array, "batch latent"],
+    symbolic: Float[Array, "batch latent"],
+    tokens: Int[Array, "batch length"],
+) -> Float[Array, "batch latent"]:
+    """For each table, the latent of the wrong formula that suits it best, like a search's best."""
+    same = (tokens[:, None] == tokens[None]).all(axis=2)
+    nearest = jnp.where(same, -jnp.inf, numeric @ symbolic.T).argmax(axis=1)
+    return jax.lax.stop_gradient(symbolic[nearest])
 
 
 def next_tokens(tokens: Int[Array, "batch length"], pad: int) -> Int[Array, "batch length"]:
@@ -48,8 +60,11 @@ def stage_loss(
         symbolic = network.encode_tokens(params, tokens)
         terms["contrastive_loss"] = contrastive_loss(latents, symbolic, network.temperature(params))
         loss += stage.contrastive_weight * terms["contrastive_loss"]
-        from_formula = jnp.arange(len(tokens)) < round(stage.symbolic_share * len(tokens))
-        latents = jnp.where(from_formula[:, None], symbolic, latents)
+        place = (jnp.arange(len(tokens))[:, None] + 0.5) / len(tokens)
+        if stage.hinted_share:
+            hinted = latents + nearest_rivals(latents, symbolic, tokens)
+            latents = jnp.where(place > 1 - stage.hinted_share, hinted, latents)
+        latents = jnp.where(place < stage.symbolic_share, symbolic, latents)
     if stage.decodes:
         targets = next_tokens(tokens, pad)
         nats = token_losses(network.logits(params, latents, tokens), targets, pad)

@@ -1,5 +1,7 @@
 """A stage's learning-rate schedule and optimiser."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import optax
@@ -8,6 +10,8 @@ from ml_collections import ConfigDict
 
 from snip_jax.model.network import Params
 from snip_jax.training.stages import Stage
+
+_STACKED = optax.contrib.MuonDimensionNumbers(reduction_axis=1, output_axis=2)
 
 
 def learning_rate(config: ConfigDict, stage: Stage) -> optax.Schedule:
@@ -31,10 +35,28 @@ def optimizer(config: ConfigDict, stage: Stage) -> optax.GradientTransformation:
     update = optax.adamw(rate, weight_decay=config.weight_decay, mask=_matrices)
     if config.name == "muon":
         muon = optax.contrib.muon(
-            lambda step: config.muon_ratio * rate(step), weight_decay=config.weight_decay
+            lambda step: config.muon_ratio * rate(step),
+            weight_decay=config.weight_decay,
+            muon_weight_dimension_numbers=lambda stacks: [_STACKED] * len(stacks),
         )
-        update = optax.partition({"adam": update, "muon": muon}, _labels)
+        update = optax.partition({"adam": update, "muon": _on_stacks(muon)}, _labels)
     return optax.chain(optax.clip_by_global_norm(config.clip or jnp.inf), update)
+
+
+def _on_stacks(inner: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Give `inner` one stack of matrices for each shape: a hundred small ones would each wait."""
+
+    def stack(tree: Any) -> list[jax.Array]:
+        leaves = jax.tree.leaves(tree)
+        shapes = sorted({leaf.shape for leaf in leaves})
+        return [jnp.stack([leaf for leaf in leaves if leaf.shape == shape]) for shape in shapes]
+
+    def update(gradients: Any, state: optax.OptState, params: Any = None) -> tuple[Any, Any]:
+        stacks, state = inner.update(stack(gradients), state, stack(params))
+        slices = {each.shape[1:]: iter(each) for each in stacks}  # type: ignore[union-attr]
+        return jax.tree.map(lambda leaf: next(slices[leaf.shape]), gradients), state
+
+    return optax.GradientTransformation(lambda params: inner.init(stack(params)), update)
 
 
 def _matrices(params: Params) -> Params:

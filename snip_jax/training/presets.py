@@ -37,6 +37,7 @@ def paper() -> ConfigDict:
                 "warmup": 10_000,
                 "contrastive_weight": 0.0,
                 "symbolic_share": 0.0,
+                "hinted_share": 0.0,
             },
             "optimizer": {
                 "name": "adam",
@@ -65,44 +66,46 @@ def paper() -> ConfigDict:
 
 def small() -> ConfigDict:
     """The default weights: the natural prior, and one latent space through to the end."""
-    config = paper()
-    config.data.update(describe_data(DataConfig()))
-    _shrink(config)
-    config.model.update(numeric_layers=3)
-    config.optimizer.update(cooldown=0.5, weight_decay=0.02)
-    config.update(steps=17_000, batch_size=128)
-    config.contrastive.update(steps=0, learning_rate=2e-3, warmup=100)
-    config.decoder.update(steps=0, learning_rate=2e-3, warmup=100)
-    config.joint.update(learning_rate=2.5e-3, warmup=100)
-    config.joint.update(contrastive_weight=0.1, symbolic_share=0.125)
+    config = _quick()
+    config.data.update(describe_data(DataConfig(near_misses=0.3)))
+    config.model.update(width=256, heads=8, expansion=2, embedder_width=512, numeric_layers=9)
+    config.model.update(symbolic_layers=2, decoder_width=128, decoder_layers=3, memory=8)
+    config.update(steps=36_000, batch_size=1024)
+    config.joint.update(contrastive_weight=0.1, symbolic_share=0.05, hinted_share=0.1)
     return config
 
 
 def paper_small() -> ConfigDict:
-    """The paper's prior, tokens and three stages, at a size that a laptop can train."""
-    config = paper()
+    """The paper's prior, tokens, blocks and three stages, at a size that a laptop can run."""
+    config = _quick()
     config.data.update(points=64, max_tokens=128)
-    _shrink(config)
-    config.model.update(number_width=8, cosine=False, latent=128)
-    config.update(steps=12_000, batch_size=64)
-    config.contrastive.update(steps=6000, learning_rate=1e-3, warmup=200)
-    config.decoder.update(steps=3000, learning_rate=2e-3, warmup=100)
-    config.joint.update(learning_rate=5e-4, warmup=100)
+    config.model.update(width=128, heads=4, embedder_width=256, number_width=16, latent=128)
+    config.model.update(numeric_layers=4, symbolic_layers=4, decoder_layers=3, memory=8)
+    config.model.update(cosine=False, pool_heads=1, digitwise=True)
+    config.update(steps=9000, batch_size=512)
+    config.contrastive.update(steps=4000)
+    config.decoder.update(steps=1000)
+    config.joint.update(learning_rate=1e-3)
     return config
 
 
 def one_variable() -> ConfigDict:
     """Functions of one variable with y scaled to (0, 1), as in the paper's section 4."""
-    config = paper_small()
-    config.data.update(max_variables=1, max_tokens=64, scale_target=True)
-    config.model.update(number_width=32)
+    config = _quick()
+    config.data.update(max_variables=1, points=32, max_tokens=64, scale_target=True)
+    config.data.update(features="continuous", constants="monic")
+    config.model.update(width=128, heads=4, embedder_width=256, latent=128, digitwise=True)
+    config.model.update(numeric_layers=3, symbolic_layers=6, decoder_layers=2, memory=8)
+    config.update(steps=9000, batch_size=512)
+    config.joint.update(contrastive_weight=1.0)
     return config
 
 
 def smoke() -> ConfigDict:
     """All three stages of a tiny model, to try an installation."""
     config = small()
-    config.model.update(width=32, heads=2, expansion=2, embedder_width=32, latent=32)
+    config.data.update(points=16, max_tokens=24)
+    config.model.update(width=32, heads=2, embedder_width=32, latent=32, decoder_width=0, memory=4)
     config.model.update(numeric_layers=1, symbolic_layers=1, decoder_layers=1, pool_heads=1)
     config.update(steps=60, batch_size=32, workers=1)
     config.update(log_every=1, validate_every=20, validation_batches=2, checkpoint_every=20)
@@ -114,14 +117,18 @@ def smoke() -> ConfigDict:
     return config
 
 
-def _shrink(config: ConfigDict) -> None:
-    """What the shipped weights share: a small pre-norm model, and Muon decaying to zero."""
-    config.model.update(width=128, heads=4, expansion=2, pre_norm=True, biases=False)
-    config.model.update(embedder_width=256, numeric_layers=4, symbolic_layers=1, pool_heads=4)
-    config.model.update(latent=256, cosine=True, memory=4, decoder_layers=2)
+def _quick() -> ConfigDict:
+    """What the shipped weights share: pre-norm blocks, and Muon decaying to zero in one stage."""
+    config = paper()
+    config.model.update(pre_norm=True, biases=False, pool_heads=4, latent=256, cosine=True)
     config.optimizer.update(name="muon", schedule="linear", cooldown=0.6, clip=1.0)
+    config.optimizer.update(weight_decay=0.02)
     config.compute.remat = False
-    config.update(decoder_batch_size=0, log_every=50, validate_every=500, checkpoint_every=500)
+    for stage in (config.contrastive, config.decoder, config.joint):
+        stage.update(learning_rate=2e-3, warmup=200)
+    config.contrastive.steps = config.decoder.steps = 0
+    config.update(decoder_batch_size=0, validation_batches=1)
+    return config
 
 
 PRESETS = {

@@ -36,7 +36,7 @@ _AT_LEAST_ONE = (
     *("steps", "batch_size", "parameter_shards", "hosts.count", "log_every"),
     *("validate_every", "checkpoint_every", "checkpoints_kept"),
 )
-_SHARES = ("optimizer.cooldown", "joint.symbolic_share")
+_SHARES = ("optimizer.cooldown", "joint.symbolic_share", "joint.hinted_share", "data.near_misses")
 
 
 def check_config(config: ConfigDict) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -19,7 +20,8 @@ class Validation:
     """The same pairs for every seed. Their seeds are shorter than those of the training stream."""
 
     def __init__(self, network: Network, mesh: Mesh, batches: int, batch_size: int) -> None:
-        self._batches = [generate(network.data, (i,), batch_size) for i in range(batches)]
+        data = replace(network.data, near_misses=0.0)
+        self._batches = [generate(data, (i,), batch_size) for i in range(batches)]
         self._score = jax.jit(partial(_score_pairs, network), out_shardings=replicated(mesh))
         self._rows = by_rows(mesh)
 
