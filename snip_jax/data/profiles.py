@@ -67,7 +67,7 @@ def bin_means(u: Vector, residuals: Matrix, means: Float[np.ndarray, "targets+1 
 def combine(
     kind: int, first: int, second: int, scores: Matrix, logs: Matrix, moments: Matrix, out: Vector
 ) -> None:
-    """One of the `COMBINATIONS` of two columns, up to a linear map, from their standardised values."""
+    """One of the `COMBINATIONS` of two columns, up to a linear map."""
     a, b = scores[first], scores[second]
     size_a = abs(moments[first, 0]) + moments[first, 1] + 1e-300
     size_b = abs(moments[second, 0]) + moments[second, 1] + 1e-300

@@ -63,7 +63,7 @@ class Lookup(Layer):
         dtype, rows = self.compute.dtype, self.ids.rows
         table = self.param("embedding", nn.initializers.normal(), (rows, self.features))
         if rows > _SHORT_TABLE:  # looked up in single precision, where the gradient is summed
-            return table[tokens].astype(dtype)
+            return jnp.take(table, tokens, axis=0).astype(dtype)
         return self.ids.weights(tokens.astype(jnp.int32)).astype(dtype) @ table.astype(dtype)
 
 

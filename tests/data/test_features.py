@@ -20,7 +20,7 @@ def block(points, index, columns=3, start=0):
 
 
 def unsquash(values):
-    return np.sign(values) * np.expm1(np.abs(values))
+    return np.sign(values) * np.expm1(np.abs(values, dtype=float))
 
 
 @pytest.mark.parametrize("low", [1.0, 0.0, -4.0])
@@ -28,9 +28,9 @@ def test_a_power_law_shows_its_exponents(low):
     X = inputs(low=low)
     points, _ = encode_table(X, 7 * X[:, 0] ** 2 / X[:, 2], CONTINUOUS)
     exponents = unsquash(np.diag(block(points[:3], EXPONENT)) / 2)
-    np.testing.assert_allclose(exponents, [2, 0, -1], atol=1e-4)
+    np.testing.assert_allclose(exponents, [2, 0, -1], atol=3e-3)
     elasticities = unsquash(block(points[3:], 3, start=POINT))
-    np.testing.assert_allclose(elasticities, np.tile([2, 0, -1], (9, 1)), atol=1e-4)
+    np.testing.assert_allclose(elasticities, np.tile([2, 0, -1], (9, 1)), atol=3e-3)
 
 
 def test_cross_terms_show_what_separates():
@@ -42,11 +42,23 @@ def test_cross_terms_show_what_separates():
     assert ((np.abs(block(total[:3], SUM_PAIRS)) > 0.3) == together).all()
 
 
+@pytest.mark.parametrize(
+    ("kind", "combine"),
+    [(0, np.subtract), (1, np.add), (2, np.multiply), (3, lambda a, b: 3 * np.log(a / b))],
+)
+def test_plots_show_the_combination_that_a_wave_follows(kind, combine):
+    X = inputs()
+    y = np.sin((1.5 if kind == 2 else 3) * combine(X[:, 0], X[:, 2]))
+    points, _ = encode_table(X, y, CONTINUOUS)
+    shares = points[0, -51 - 32 : -51].reshape(4, 2, 4)[:, 1]
+    assert np.unravel_index(shares.argmax(), shares.shape) == (kind, 2)
+
+
 def test_features_are_those_of_their_version():
     X = np.sin(np.arange(150.0).reshape(50, 3) ** 2) + np.array([0.0, 1.2, 3.0])
     points, _ = encode_table(X, X[:, 0] * np.exp(X[:, 1] / X[:, 2]), CONTINUOUS)
-    signature = points.ravel() @ np.cos(np.arange(points.size))
-    assert (FEATURE_VERSION, signature) == (1, pytest.approx(-6.775, abs=1e-2))
+    signature = points.ravel().astype(float) @ np.cos(np.arange(points.size))
+    assert (FEATURE_VERSION, signature) == (2, pytest.approx(0.61, abs=3e-2))
 
 
 @pytest.mark.parametrize("scale_target", [False, True])

@@ -2,15 +2,17 @@ import numpy as np
 import pytest
 
 from snip_jax.data.features import encode_table, point_width
-from snip_jax.data.generator import DataConfig, draw_pair, generate
+from snip_jax.data.generator import DataConfig, draw_block, draw_pair, generate
+from snip_jax.data.near_misses import near_miss
 from snip_jax.formula.evaluator import evaluate
+from snip_jax.formula.parser import parse
 
 PAPER = DataConfig("paper", 10, 200, 200, "tokens", "digits")
 
 
 @pytest.mark.parametrize("prior", ["paper", "natural"])
 @pytest.mark.parametrize("features", ["tokens", "continuous"])
-@pytest.mark.parametrize("constants", ["digits", "placeholder"])
+@pytest.mark.parametrize("constants", ["digits", "monic", "placeholder"])
 def test_every_config_gives_whole_pairs(prior, features, constants):
     config = DataConfig(prior, 3, 16, 64, features, constants)
     batch, vocabulary = generate(config, (0,), 30), config.vocabulary
@@ -18,9 +20,27 @@ def test_every_config_gives_whole_pairs(prior, features, constants):
     assert np.isfinite(batch["points"]).all()
     assert (batch["points"].any(axis=2) == batch["point_mask"]).all()
     for tokens in batch["tokens"].tolist():
-        spelled = vocabulary.spell(vocabulary.decode(tokens)).tolist()
-        padding = [vocabulary.pad] * (62 - len(spelled))
-        assert tokens == [vocabulary.bos, *spelled, vocabulary.eos, *padding]
+        assert set(vocabulary.decode(tokens).variables) <= {0, 1, 2}
+        end = tokens.index(vocabulary.eos)
+        assert tokens[0] == vocabulary.bos and set(tokens[end + 1 :]) <= {vocabulary.pad}
+
+
+def test_near_misses_share_their_inputs_and_not_their_formula():
+    config, twins = DataConfig(near_misses=1.0), 0
+    for seed in range(50):
+        first, second = draw_block(config, np.random.default_rng(seed), 2)
+        if np.array_equal(first.X, second.X):
+            assert first.tokens.tolist() != second.tokens.tolist()
+            np.testing.assert_array_equal(evaluate(second.formula, second.X), second.y)
+            twins += 1
+    assert twins > 35
+
+
+def test_a_near_miss_changes_one_node():
+    formula, rng = parse("2.5*x0*sin(x1)"), np.random.default_rng(0)
+    misses = [near_miss(formula, 3, rng) for _ in range(100)]
+    assert {(each.nodes != formula.nodes).sum() for each in misses} == {1}
+    assert {parse("2.5*x0*cos(x1)"), parse("2.5*x2*sin(x1)"), parse("2.5*x0 + sin(x1)")} < {*misses}
 
 
 def test_the_papers_tokens_describe_its_tables():

@@ -57,7 +57,9 @@ def test_natural_tables_are_varied(natural):
     assert min(len(pair.y) for pair in natural) == 5
     assert 0.05 < share(lambda p: len(p.formula.variables) < p.X.shape[1]) < 0.25
     assert 0.1 < share(lambda p: (p.X < 0).any()) < 0.4
-    assert 0.15 < share(lambda p: (evaluate(p.formula, p.X) != p.y).any()) < 0.25
+    assert 0.1 < share(lambda p: (evaluate(p.formula, p.X) != p.y).any()) < 0.2
+    grids = share(lambda p: len(p.y) > 100 and len(np.unique(p.X[:, 0])) < 12)
+    assert 0.02 < grids < 0.1
     assert len({pair.tokens.tobytes() for pair in natural}) > 1200
 
 
@@ -68,7 +70,7 @@ def test_natural_formulas_are_canonical(natural):
 
 
 def test_printed_formulas_mostly_return_to_their_tokens(natural):
-    """The rest differ where SymPy spreads a constant over a sum."""
+    """The rest differ where SymPy takes a constant out of an exponential."""
     encode = DataConfig().vocabulary.encode
     same = [np.array_equal(encode(parse(str(p.formula))), p.tokens) for p in natural[:200]]
-    assert np.mean(same) > 0.8
+    assert np.mean(same) > 0.9

@@ -55,7 +55,7 @@ def test_the_function_is_unchanged_wherever_it_is_defined():
         ("x0/(exp(x1) - 1)", "-x0/(1 - exp(x1))"),
         ("1/sqrt(x0/x1)", "sqrt(x1/x0)"),
         ("x0 + x0**2 + 1", "1 + x0 + x0**2"),
-        ("2.5*x0 - 2.5*x1", "2.5*(x0 - x1)"),
+        ("2.5*x0 - 2.5*x1 + x2", "x2 + 2.5*(x0 - x1)"),
         ("sqrt(4*x0)", "2*sqrt(x0)"),
         ("cos(0)*2*x0", "2*x0"),
     ],

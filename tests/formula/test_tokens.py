@@ -15,12 +15,17 @@ def spelled(vocabulary, text):
 @pytest.mark.parametrize(
     ("text", "tokens"),
     [
-        ("sin(x0) + 2*x1", "add mul c x1 sin x0"),
+        ("sin(x0) + 2*x1", "add x1 sin x0"),
         ("x0**1.37", "pow x0 c"),
         ("x0**(3/2)", "pow x0 3/2"),
         ("x0**(7/11)", "pow x0 c"),
-        ("pi*x1/(1 + x0)", "mul c div x1 add 1 x0"),
-        ("exp(-0.3*x2)", "exp neg mul c x2"),
+        ("pi*x1/(1 + x0)", "div x1 add 1 x0"),
+        ("exp(-0.3*x2)", "exp neg x2"),
+        ("x1 + 3*(x0 - 2.5)", "sub add x0 x1 1"),
+        ("exp(x0)**2/exp(x1)", "exp sub x0 x1"),
+        ("exp(-x0) - exp(-2*x0)", "sub exp neg x0 exp neg x0"),
+        ("(2 + x1)*(1 + 3*x0)", "mul add 1 x0 add 1 x1"),
+        ("(1 + x1)*(2 + 3*x0)", "mul add 1 x0 add 1 x1"),
     ],
 )
 def test_placeholder_spelling(text, tokens):
@@ -68,7 +73,8 @@ def test_whatever_the_grammar_allows_is_a_formula_that_fits(vocabulary, length):
             ids.append(rng.choice(np.flatnonzero(allowed & (owed + growth <= length - len(ids)))))
             owed += growth[ids[-1]]
         formula = vocabulary.decode(ids)
-        assert len(vocabulary.spell(formula)) == len(ids) - 1 <= length
+        assert len(ids) - 1 <= length
+        assert vocabulary is PLACEHOLDER or len(vocabulary.spell(formula)) == len(ids) - 1
         assert set(formula.variables) <= {0, 1}
 
 
@@ -81,5 +87,5 @@ def test_other_sequences_are_refused(names):
 def test_mistakes_name_their_cure():
     with pytest.raises(ValueError, match="x0 to x2"):
         PLACEHOLDER.encode(parse("x3"))
-    with pytest.raises(ValueError, match="'placeholder' or 'digits'"):
+    with pytest.raises(ValueError, match="'placeholder', 'digits' or 'monic'"):
         Vocabulary(3, "floats")

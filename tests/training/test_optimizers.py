@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import optax
 import pytest
 
 from snip_jax.training.optimizers import learning_rate, optimizer
@@ -26,3 +27,14 @@ def test_muon_takes_the_blocks_matrices_and_adam_the_rest(short_config):
     # An orthogonal matrix, times the ratio and the root of the aspect.
     singular_values = np.linalg.svd(steps["transformer"]["kernel"], compute_uv=False)
     np.testing.assert_allclose(singular_values, 2 * 2, rtol=0.35)
+
+
+def test_stacking_the_matrices_leaves_muon_as_it_is(short_config):
+    config = short_config()
+    config.optimizer.update(name="muon", first_learning_rate=1.0, muon_ratio=1.0, clip=0.0)
+    rng = np.random.default_rng(0)
+    shapes = {"a": (8, 4), "b": (4, 8), "c": (8, 4)}
+    tree = {"transformer": {k: rng.normal(size=v).astype(np.float32) for k, v in shapes.items()}}
+    ours, plain = optimizer(config.optimizer, *plan_stages(config)), optax.contrib.muon(1.0)
+    steps = [jax.jit(each.update)(tree, each.init(tree), tree)[0] for each in (ours, plain)]
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *steps)
