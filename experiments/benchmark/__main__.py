@@ -136,9 +136,8 @@ def collect(arguments: argparse.Namespace, workers: list[Worker]) -> list[dict[s
     return runs
 
 
-def main(argv: list[str] | None = None) -> None:
-    """Run what is missing, then print and draw the report."""
-    arguments = parse_arguments(argv)
+def run_all(arguments: argparse.Namespace) -> pd.DataFrame:
+    """Start each method's process, and `collect`."""
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         workers = []
@@ -151,6 +150,13 @@ def main(argv: list[str] | None = None) -> None:
         runs = pd.DataFrame(collect(arguments, workers))
     if runs.empty:
         raise SystemExit("No problem matches --only, --every and --start.")
+    return runs
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run what is missing, then print and draw the report."""
+    arguments = parse_arguments(argv)
+    runs = run_all(arguments)
     print(report.misses(runs), end="\n\n")
     if runs["law"].notna().any():
         print(report.by_kind(runs).to_string(), end="\n\n")

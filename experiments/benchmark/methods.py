@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from unittest import mock
 
 import numpy as np
 
@@ -28,6 +29,34 @@ def snip(X, y, seconds, seed, blackbox, model, units=None, **settings):
 def snip_no_model(X, y, seconds, seed, blackbox, model, units=None):
     """snip-jax's search without a network."""
     return snip(X, y, seconds, seed, blackbox, None, units)
+
+
+def snip_sampling(*problem, **named):
+    """snip-jax with all of the network's samples drawn from the table's own latent."""
+    from snip_jax.search import proposals
+
+    with mock.patch.object(proposals, "SWARM", proposals.PLAIN_SAMPLING):
+        return snip(*problem, **named)
+
+
+def snip_other_latent(*problem, **named):
+    """snip-jax with each table that the network reads swapped for one as wide from the prior."""
+    from snip_jax.data.generator import DataConfig, draw_pair
+    from snip_jax.model.pretrained import Model
+
+    rng, encode, decoys = np.random.default_rng(named["seed"]), Model.encode_tables, {}
+
+    def decoy(columns):
+        while columns not in decoys:
+            _, _, X, y = draw_pair(DataConfig(), rng)
+            decoys.setdefault(X.shape[1], (X, y))
+        return decoys[columns]
+
+    def encode_decoys(model, tables):
+        return encode(model, [decoy(X.shape[1]) for X, _ in tables])
+
+    with mock.patch.object(Model, "encode_tables", encode_decoys):
+        return snip(*problem, **named)
 
 
 def operon(X, y, seconds, seed, blackbox, model):
@@ -91,6 +120,8 @@ def pysr(X, y, seconds, seed, blackbox, model):
 
 METHODS = {
     "snip": snip,
+    "snip-sampling": snip_sampling,
+    "snip-other-latent": snip_other_latent,
     "snip-no-model": snip_no_model,
     "snip-paper": partial(snip, method="paper"),
     "operon": operon,
