@@ -13,6 +13,7 @@ import numba
 import platformdirs
 from llvmlite import binding
 from numba import types
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 
 _PACKAGE = Path(__file__).parent
@@ -49,6 +50,28 @@ def _widen(kind: types.Type) -> types.Type:
     return types.int64 if narrow or isinstance(kind, types.IntEnumMember) else kind
 
 
+class _SelfContained(Compiler):
+    """Gives a kernel private copies of the functions that it calls.
+
+    The linker would take whichever copy it met first, and that is another one in the process that
+    compiles than in those that load the cache. Their rounding differs, and so would a search.
+    """
+
+    def define_pipelines(self) -> Any:
+        library = self.state.targetctx.codegen().create_library(self.state.func_id.func_qualname)
+        library.enable_object_caching()
+        optimise = library._optimize_final_module
+
+        def optimise_privately() -> None:
+            for function in library._final_module.functions:
+                if function.linkage == binding.Linkage.linkonce_odr:
+                    function.linkage = binding.Linkage.internal
+            optimise()
+
+        library._optimize_final_module, self.state.library = optimise_privately, library
+        return super().define_pipelines()
+
+
 def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     compiled = numba.njit(**options)(function)
     # Left alone, Numba compiles a function again for each literal and each kind of integer.
@@ -59,7 +82,7 @@ def _jit(function: Callable[..., Any], options: dict[str, Any]) -> Any:
 
 def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     """A kernel that is kept on disk, and that loads the `shared` kernels defined before it."""
-    compiled = _jit(function, options)
+    compiled = _jit(function, options | {"pipeline_class": _SelfContained})
     users_folder = numba.config.CACHE_DIR
     folder = cache_folder(Path(inspect.getfile(function)).parent)
     try:
