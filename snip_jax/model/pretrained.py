@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import jax
 import numpy as np
@@ -191,5 +191,10 @@ def parameter_tree(weights: Weights) -> Params:
 def load(name_or_path: str | os.PathLike[str] | Weights | None = None) -> Model:
     """The default model, shipped weights by name, a weight file, or a training folder's."""
     weights = name_or_path if isinstance(name_or_path, Weights) else read_weights(name_or_path)
+    return _from_weights(weights)
+
+
+@lru_cache(maxsize=1)
+def _from_weights(weights: Weights) -> Model:
     use_compilation_cache()
     return Model(Network(weights.model, weights.data), jax.device_put(parameter_tree(weights)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import hashlib
 import json
 import os
@@ -79,6 +80,10 @@ def write_weights(path: str | os.PathLike[str], weights: Weights) -> None:
 def read_weights(name_or_path: str | os.PathLike[str] | None = None) -> Weights:
     """Read and verify shipped weights by name, a weight file, or a training folder's."""
     path = _locate(DEFAULT_NAME if name_or_path is None else name_or_path)
+    return _read_once(path) if path.parent == SHIPPED else _read(path)
+
+
+def _read(path: Path) -> Weights:
     cure = "Copy it again, or reinstall snip-jax if it came with the package."
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
@@ -101,6 +106,10 @@ def read_weights(name_or_path: str | os.PathLike[str] | None = None) -> Weights:
     if tuple(header["vocabulary"]) != data.vocabulary.tokens:
         raise ValueError(f"{path} was trained with other tokens. {outdated}")
     return Weights(ModelConfig(**header["model"]), data, arrays, header["step"])
+
+
+# Verifying takes as long as finding an easy law, and the package's own files do not change.
+_read_once = functools.cache(_read)
 
 
 def _locate(name_or_path: str | os.PathLike[str]) -> Path:

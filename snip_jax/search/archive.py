@@ -82,21 +82,21 @@ def _shape(nodes: Nodes, stack: np.ndarray) -> tuple[int, float]:
 
 
 @shared(NODES, BENCH, make_archive())
-def offer(nodes: Nodes, bench: Bench, archive: Archive) -> tuple[float, float, bool]:
+def offer(nodes: Nodes, bench: Bench, archive: Archive) -> tuple[float, bool]:
     """Fit a formula in place, and keep it if it is among the best shapes of its size.
 
-    Returns its loss, its score (lower is better), and whether it is news.
+    Returns its loss, and whether it is news.
     """
     entries, manner, signed = archive.entries, bench.manner, bench.inputs.signed
     if len(nodes) > MAX_NODES:
-        return math.inf, math.inf, False
+        return math.inf, False
     size, shape = _shape(nodes, bench.work.vectors[0])
     if size > SIZES or describe(nodes, signed)[1] > _FREEDOM * len(bench.sample.y):
-        return math.inf, math.inf, False
+        return math.inf, False
     loss = fit(nodes, bench.sample, bench.work, _FIT_STEPS, manner.tolerance)
     # What breaks the rules may yet lead somewhere, as free exponents do, but ends no episode.
     if bench.inputs.rules.binding and not obeys(nodes, signed, bench.inputs.rules, math.inf):
-        return max(loss, 2 * EXACT), math.inf, False
+        return max(loss, 2 * EXACT), False
     cost, log_loss = describe(nodes, signed)[0], math.log(max(loss, EXACT))
     score = log_loss + manner.price * cost
 
@@ -110,13 +110,13 @@ def offer(nodes: Nodes, bench: Bench, archive: Archive) -> tuple[float, float, b
     entry = entries[slot]
     gain = (entry.score - score) / manner.price
     if not gain > 0.01:
-        return loss, score, False
+        return loss, False
     if entry.shape != shape or gain > 1.0:
         entry.visits, entry.fatigue = 1.0, 0.0
     entry.length = copy(archive.nodes[slot], 0, nodes, 0, len(nodes))
     entry.loss, entry.cost, entry.score, entry.shape = loss, cost, score, shape
     entry.rank = -(max(1.0 - log_loss, 0.1) ** manner.concavity) / manner.concavity
-    return loss, score, gain > 0.2
+    return loss, gain > 0.2
 
 
 @inner

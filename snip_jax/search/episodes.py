@@ -64,11 +64,11 @@ class Episode:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The candidates that might join the front, the fits made, and how each seed scored."""
+    """The candidates that might join the front, the fits made, and any leaders for the swarm."""
 
     candidates: list[Candidate]
     fits: int
-    seed_scores: np.ndarray
+    leaders: Sequence[Candidate] = ()
 
 
 def _power_law(sample: Sample, inputs: Inputs) -> Formula:
@@ -90,8 +90,8 @@ def _power_law(sample: Sample, inputs: Inputs) -> Formula:
 
 def _explore(
     sample: Sample, inputs: Inputs, episode: Episode, halt: np.ndarray
-) -> tuple[list[tuple[Formula, float]], int, np.ndarray]:
-    """Evolve on a sample: the best lifted formulas with losses, the fits, and seeds' scores."""
+) -> tuple[list[tuple[Formula, float]], int]:
+    """Evolve on a sample: the best lifted formulas with their losses, and the fits made."""
     rows, sample = len(sample.y), episode.target.restate(sample)
     starts = [*episode.seeds] or [_power_law(sample, inputs)]
     starts.append(constant(1.0 / sample.weights.mean()))
@@ -99,7 +99,7 @@ def _explore(
     seeds = [each if len(each) <= MAX_NODES else each[:0] for each in seeds]
     # On a handful of rows a nat is worth more than any manner's price.
     manner = episode.manner._replace(price=max(episode.manner.price, ROWS_A_NAT / rows))
-    archive, scores = make_archive(), np.full(len(seeds), math.inf)
+    archive = make_archive()
     fits = evolve(
         np.concatenate(seeds, dtype=NODE),
         np.cumsum([0, *map(len, seeds)]),
@@ -110,12 +110,11 @@ def _explore(
         archive,
         halt,
         episode.rng,
-        scores,
     )
     # Under a limit on size, every small gain may be the last that fits within it.
     kept = archive.front(0.0 if inputs.rules.binding else episode.manner.price)
     found = [(lift(episode.target.back(each), inputs.signed), loss) for each, loss in kept]
-    return found, fits, scores
+    return found, fits
 
 
 def _restated(episode: Episode, seeds: list[Formula], sample: Sample, inputs: Inputs) -> Episode:
@@ -138,11 +137,11 @@ def _search_formula(problem: Problem, episode: Episode, plain: Sample, halt: np.
     elif problem.knowledge.y_unit and episode.manner is not SHORTER and rng.random() < _GROUPED:
         groups = draw_groups(problem, plain, inputs, rng)
     if groups is None:
-        found, fits, scores = _explore(plain, inputs, episode, halt)
+        found, fits = _explore(plain, inputs, episode, halt)
     else:
         seeds = [groups.inward(lift(each, signed)) for each in episode.seeds]
         inner = _restated(episode, seeds, groups.sample, groups.inputs)
-        found, fits, scores = _explore(groups.sample, groups.inputs, inner, halt)
+        found, fits = _explore(groups.sample, groups.inputs, inner, halt)
         found = [(lift(groups.outward(each), signed), loss) for each, loss in found]
 
     candidates = []
@@ -156,7 +155,7 @@ def _search_formula(problem: Problem, episode: Episode, plain: Sample, halt: np.
                 candidates.append(problem.fit(given, episode.noise))
         if loss <= EXACT or _worth_refitting(problem, episode.front, formula):
             candidates.append(problem.fit(formula, episode.noise))
-    return Outcome([each for each in candidates if problem.allows(each.formula)], fits, scores)
+    return Outcome([each for each in candidates if problem.allows(each.formula)], fits)
 
 
 def _search_part(problem: Problem, episode: Episode, plain: Sample, halt: np.ndarray) -> Outcome:
@@ -170,9 +169,8 @@ def _search_part(problem: Problem, episode: Episode, plain: Sample, halt: np.nda
         base = restart(base, plain, _RESTARTS, rng)
     index = int(rng.integers(len(base.parts)))
     sample, columns = base.isolate(index, plain), problem.derived.arguments[index]
-    scores = np.full(len(episode.seeds) + 1, math.inf)
     if not sample.weights.any():
-        return Outcome([], episode.budget, scores)
+        return Outcome([], episode.budget)
 
     # A seed is a whole formula. It serves for the part with its other columns held still.
     inputs = problem.inputs._replace(active=columns)
@@ -184,7 +182,7 @@ def _search_part(problem: Problem, episode: Episode, plain: Sample, halt: np.nda
         known.get(each) or substitute_products(lift(each, inputs.signed), still)
         for each in episode.seeds
     ]
-    found, fits, scores = _explore(sample, inputs, _restated(episode, seeds, sample, inputs), halt)
+    found, fits = _explore(sample, inputs, _restated(episode, seeds, sample, inputs), halt)
 
     candidates = []
     for part, _ in found:
@@ -197,7 +195,7 @@ def _search_part(problem: Problem, episode: Episode, plain: Sample, halt: np.nda
                 candidates.append(problem.pruned(candidate))
             candidates.append(candidate)
     kept = [c for c in candidates if c.filling and all(map(problem.allows, c.filling.parts))]
-    return Outcome(kept, fits, scores)
+    return Outcome(kept, fits)
 
 
 def run_episode(problem: Problem, episode: Episode, halt: np.ndarray) -> Outcome:

@@ -33,30 +33,29 @@ def _thawed(nodes: Nodes, bench: Bench, dense: bool, out: Nodes) -> int:
 @inner
 def _develop(
     size: int, goal: float, bench: Bench, archive: Archive, rng: Generator
-) -> tuple[int, float, float, int]:
+) -> tuple[int, float, int]:
     """Fit the draft as it is; if that shows promise, with its exponents freed and then rounded.
 
     `goal` is its parent's loss. Returns the length of the child that is left in the buffer
-    `CHILD`, the best loss and score, and the fits made.
+    `CHILD`, the best loss, and the fits made.
     """
     child, draft, manner = bench.buffers[CHILD], bench.buffers[DRAFT], bench.manner
     size = normalise(draft[:size], bench.inputs.signed, child)
-    loss, score, news = offer(child[:size], bench, archive)
+    loss, news = offer(child[:size], bench, archive)
     promising = news or loss < goal * math.exp(-3.5 * manner.price)
     if not (EXACT < loss < math.inf and (promising or rng.random() < manner.thawing)):
-        return size, loss, score, 1
+        return size, loss, 1
 
     count = _thawed(child[:size], bench, rng.random() < manner.thawing, draft)
-    free_loss, free_score, _ = offer(draft[:count], bench, archive)
-    loss, score = min(loss, free_loss), min(score, free_score)
+    free_loss = offer(draft[:count], bench, archive)[0]
+    loss = min(loss, free_loss)
     reach = 0.5 if rng.random() < 0.5 else log_uniform(rng, 0.03, 0.5)
     gains = free_loss < goal * math.exp(-manner.price)
     if not (gains and round_exponents(draft[:count], bench.inputs, reach)):
-        return size, loss, score, 2
+        return size, loss, 2
 
     size = normalise(draft[:count], bench.inputs.signed, child)
-    round_loss, round_score, _ = offer(child[:size], bench, archive)
-    return size, min(loss, round_loss), min(score, round_score), 3
+    return size, min(loss, offer(child[:size], bench, archive)[0]), 3
 
 
 @kernel
@@ -70,13 +69,12 @@ def evolve(
     archive: Archive,
     halt: np.ndarray,
     rng: Generator,
-    scores: np.ndarray,
 ) -> int:
     """Fill an archive from some lifted seeds, and then from edits. Returns the fits made.
 
     Seed i is `seeds[starts[i]:starts[i + 1]]`. It is fitted from its own constants and from
-    `tries - 1` random ones, and its best score goes to `scores[i]`. The episode ends after
-    `budget` fits, at a loss of `enough`, or once `halt[0]` is set.
+    `tries - 1` random ones. The episode ends after `budget` fits, at a loss of `enough`, or once
+    `halt[0]` is set.
     """
     buffers, entries = bench.buffers, archive.entries
     parent, draft = buffers[PARENT], buffers[DRAFT]
@@ -85,7 +83,7 @@ def evolve(
     while fits + FITS_A_CHILD <= budget and loss > enough and not halt[0]:
         seed, attempt = divmod(trials, tries)
         trials += 1
-        if seed < len(scores):
+        if seed + 1 < len(starts):
             drafted = copy(draft, 0, seeds, starts[seed], starts[seed + 1])
             if attempt:
                 redraw_coefficients(draft[:drafted], bench, 1.0, rng)
@@ -105,10 +103,8 @@ def evolve(
                 source = buffers[THAWED, :count] if count <= MAX_NODES else source
             drafted = edit(source, bench, rng)
 
-        loss, score, made = math.inf, math.inf, 1
+        loss, made = math.inf, 1
         if 0 < drafted <= MAX_DRAFT:
-            size, loss, score, made = _develop(drafted, goal, bench, archive, rng)
-        if seed < len(scores):
-            scores[seed] = min(scores[seed], score)
+            size, loss, made = _develop(drafted, goal, bench, archive, rng)
         fits += made
     return fits

@@ -23,6 +23,7 @@ from snip_jax.knowledge import NOTHING, Knowledge
 from snip_jax.search.episodes import Episode, Outcome, run_episode
 from snip_jax.search.evolution import FITS_A_CHILD
 from snip_jax.search.finishing import finish
+from snip_jax.search.front import Front
 from snip_jax.search.lowering import lower
 from snip_jax.search.planning import plan_episode, plan_proposals
 from snip_jax.search.problem import Problem
@@ -63,6 +64,7 @@ class Exploration:
         self._problem = Problem(X, y, rng, knowledge)
         self._front = first_front(self._problem, rng)
         self._proposer: Proposer | None = None
+        self._leaders = Front()
         self._shown = lru_cache(maxsize=1)(self._show)
         self._noisy = False
         self._progressed_at = self.evaluations = 0
@@ -120,14 +122,14 @@ class Exploration:
         if self._load_model and self._proposer is None and index >= LOAD_AT:
             self._proposer = Proposer(self._load_model, problem)
         if self._proposer and index >= JOIN_AT and index % NETWORK_EVERY == 0:
-            # The episode a window ago, which had the same lane, has been merged.
-            work = partial(self._proposer.run, index % WINDOW)
+            work = partial(self._proposer.run, self._leaders)
             return work, plan_proposals(problem, front, self._noisy, rng)
         return partial(run_episode, problem), plan_episode(problem, front, index, self._noisy, rng)
 
     def _merge(self, outcome: Outcome) -> None:
         problem, before = self._problem, self._front.best
         self._front = self._front.merged(outcome.candidates)
+        self._leaders = self._leaders.merged(outcome.leaders)
         self.evaluations += outcome.fits
         best, rows = self._front.best, len(problem.y)
         if best.length < before.length - _PROGRESS:

@@ -9,43 +9,42 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from snip_jax.search.buffers import MAX_NODES
 from snip_jax.search.episodes import Episode, Outcome, run_episode
+from snip_jax.search.front import Front
+from snip_jax.search.pack import Pack, propose
 from snip_jax.search.problem import Problem
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
-    from snip_jax.search.swarm import Swarm
 
-# Starts for each decoded formula, whose constants may be only placeholders.
-_TRIES = 3
+SWARM = Pack()
+# The ablation's control: as many samples, all from the table's one latent.
+PLAIN_SAMPLING = Pack(plain=1, left_over=0, transformed=0, wolves=0, samples=120, roams=False)
+# Of a round's formulas, so many seed its episode, and so many may lead later rounds.
+_SEEDS, _LEADERS = 24, 3
 
 
 class Proposer:
-    """Loads the model in the background. Each of its episodes moves one of its swarms a step."""
+    """Loads the model in the background, and then runs episodes that start from its formulas."""
 
     def __init__(self, load_model: Callable[[], Model], problem: Problem):
         self._problem = problem
-        self._swarms: dict[int, Swarm] = {}
         loader = ThreadPoolExecutor(1, "snip-model")
         self._model: Future[Model] = loader.submit(load_model)
         loader.shutdown(wait=False)
 
-    def run(self, lane: int, episode: Episode, halt: np.ndarray) -> Outcome:
-        """An episode that starts from a swarm's next formulas. A lane runs one at a time."""
+    def run(self, leaders: Front, episode: Episode, halt: np.ndarray) -> Outcome:
+        """One round of the swarm, led by the best of its earlier formulas, and edits of it."""
         while not wait([self._model], timeout=0.02).done:
             if halt[0]:
-                return Outcome([], 0, np.empty(0))
-        from snip_jax.search.swarm import Swarm  # It imports JAX.
-
+                return Outcome([], 0)
         problem = self._problem
-        columns = problem.inputs.active
-        if lane not in self._swarms:
-            seed = int(episode.rng.integers(2**63))
-            self._swarms[lane] = Swarm(self._model.result(), problem.X[:, columns], problem.y, seed)
-        agents = self._swarms[lane].ask()
-        distinct = list(dict.fromkeys(formula for agent in agents for formula in agent))
-        seeds = [formula.on_columns(columns) for formula in distinct]
-        outcome = run_episode(problem, replace(episode, seeds=seeds, tries=_TRIES), halt)
-        scores = dict(zip(distinct, outcome.seed_scores, strict=False))
-        self._swarms[lane].tell([-min(scores[formula] for formula in agent) for agent in agents])
-        return outcome
+        formulas, tried = propose(SWARM, self._model.result(), problem, episode, leaders.candidates)
+        seeds = [each for each in formulas if len(each) <= MAX_NODES][:_SEEDS]
+        tried = min(tried, episode.budget // 2)
+        outcome = run_episode(
+            problem, replace(episode, seeds=seeds, budget=episode.budget - tried), halt
+        )
+        best = [problem.fit(each, episode.noise) for each in seeds[:_LEADERS]]
+        return Outcome(outcome.candidates, outcome.fits + tried, best)

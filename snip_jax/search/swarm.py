@@ -31,7 +31,7 @@ class SwarmSettings:
         radius: The furthest that a perturbed agent starts. Latents that are compared by cosine
             count as having entries of size 1, which is how the decoder reads them.
         samples: Formulas decoded for each agent in each iteration.
-        iterations: After this many the wolves have closed in, and a new swarm starts.
+        iterations: After this many the wolves have closed in.
     """
 
     subsampled: int = 15
@@ -45,10 +45,6 @@ class SwarmSettings:
 
 
 PAPER = SwarmSettings()
-# A small model is less sure than the paper's, so it pays to sample all that it believes.
-DEFAULT = SwarmSettings(
-    subsampled=5, noisy=3, perturbed=8, samples=4, temperature=1.0, iterations=8
-)
 
 
 class State(NamedTuple):
@@ -135,7 +131,7 @@ def hunt(
 
 
 class Swarm:
-    """A swarm on one table of finite numbers, of any width. Call `ask` and `tell` in turn.
+    """A swarm on one table of finite numbers, of any width. Call `sample` and `tell` in turn.
 
     Attributes:
         view: The columns that the model sees. One trained on the paper's prior knows only
@@ -149,9 +145,9 @@ class Swarm:
         X: Float[np.ndarray, "rows columns"],
         y: Float[np.ndarray, " rows"],
         seed: int | Sequence[int],
-        settings: SwarmSettings = DEFAULT,
+        settings: SwarmSettings = PAPER,
     ) -> None:
-        self._model, self._y, self._settings = model, y, settings
+        self._model, self._settings = model, settings
         self._rng = np.random.default_rng(seed)
         self.view = make_view(X, y, model.data.max_variables, model.data.prior == "paper")
         self.inputs = self.view.inputs(X)
@@ -159,14 +155,8 @@ class Swarm:
 
     def sample(self) -> list[list[Formula]]:
         """Each agent's formulas of `inputs`. Their constants are still to be fitted."""
-        if self.state.iteration == self._settings.iterations:
-            self.state = init(self._model, self.inputs, self._y, self._rng, self._settings)
         return ask(self._model, self.state, self.inputs.shape[1], self._rng, self._settings)
 
-    def ask(self) -> list[list[Formula]]:
-        """`sample`, in the user's own columns and units."""
-        return [[self.view.restore(formula) for formula in agent] for agent in self.sample()]
-
     def tell(self, fitness: Sequence[float]) -> None:
-        """Move the swarm, given a fitness for each agent of the last `ask`. Higher is fitter."""
+        """Move the swarm, given a fitness for each agent of the last `sample`. Higher is fitter."""
         self.state = tell(self.state, fitness, self._rng, self._settings)

@@ -14,7 +14,9 @@ import numpy as np
 from filelock import FileLock
 
 from snip_jax.kernels import cache_folder
+from snip_jax.search.fitting import make_sample
 from snip_jax.search.run import Search, Settings
+from snip_jax.search.shapes import fit_shapes
 
 if TYPE_CHECKING:
     from snip_jax.model.pretrained import Model
@@ -48,15 +50,18 @@ def turn_to_compile() -> Iterator[None]:
 
 
 def compile_search(weights: Weights | None, load_model: Callable[[], Model] | None) -> None:
-    """Compile everything, by solving an exact table and a noisy one, and moving a swarm once."""
+    """Compile everything, by solving an exact table and a noisy one, and running each network."""
     X = np.linspace(1, 2, 20)[:, None]
     for y in (2 * X[:, 0], 2 * X[:, 0] + 0.01 * np.sin(100 * X[:, 0])):
         Search(X, y, Settings(math.inf, max_evaluations=30)).run()
     if load_model is not None:
-        from snip_jax.search.swarm import Swarm  # It imports JAX.
-
-        swarm = Swarm(load_model(), X, y, 0)
-        swarm.tell([0.0] * len(swarm.ask()))
+        model = load_model()
+        ids = np.full((2, model.data.max_tokens), model.data.vocabulary.bos)
+        ids[0, 1:] = model.data.vocabulary.pad
+        model.encode_tokens(ids)  # a short formula and a long one
+        shapes = model.decode(model.encode_data(X, y), columns=1)
+        signed, rng = np.zeros(1, bool), np.random.default_rng(0)
+        fit_shapes(dict.fromkeys(shapes, 1), make_sample(X, y), signed, rng)
     for marker in {_marker(None), _marker(weights)}:
         _done.add(marker)
         with suppress(OSError):

@@ -71,14 +71,11 @@ def test_the_wolves_close_in_on_the_best_place_and_stay_in_bounds():
     np.testing.assert_allclose(state.latents, best, atol=0.05)
 
 
-def test_a_swarm_maps_wide_tables_back_and_starts_again_when_spent():
+def test_a_swarm_sees_the_relevant_columns_of_a_wide_table():
     X, y = table(200, 30)
     model = Scripted("x1")
-    pack = Swarm(model, X, y, 0, replace(PAPER, iterations=2))
-    for _ in range(3):
-        assert pack.ask() == [[parse("x29")] * 2] * 50
-        pack.tell(np.arange(50.0))
-    assert len(model.tables) == 2
+    pack = Swarm(model, X, y, 0)
+    assert pack.view.restore(pack.sample()[0][0]) == parse("x29")
     with pytest.raises(ValueError, match="give one each"):
         pack.tell([1.0])
 
@@ -86,7 +83,7 @@ def test_a_swarm_maps_wide_tables_back_and_starts_again_when_spent():
 def test_a_seed_gives_one_swarm():
     def moved(seed):
         pack = Swarm(Scripted("x0"), *table(50), seed)
-        pack.tell(np.arange(len(pack.ask())))
+        pack.tell(np.arange(len(pack.sample())))
         return pack.state.latents.tolist()
 
     assert moved(1) == moved(1) != moved(2)
