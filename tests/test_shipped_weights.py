@@ -3,10 +3,8 @@ import pytest
 
 import snip_jax
 from snip_jax.data.generator import draw_pair
-from snip_jax.formula.parser import parse
-from snip_jax.model.weights import read_weights
+from snip_jax.model.weights import SHIPPED, read_weights
 from snip_jax.search.fitting import fit_constants
-from snip_jax.search.swarm import Swarm
 from snip_jax.training.presets import get_config
 from snip_jax.training.settings import network_of
 
@@ -16,11 +14,13 @@ def model():
     return snip_jax.load()
 
 
-def test_they_have_the_shape_of_their_recipe(model):
-    config = get_config("small")
+@pytest.mark.parametrize(("name", "megabytes"), [("small", 16), ("1d", 6), ("paper_small", 6)])
+def test_they_are_the_end_of_their_recipe(name, megabytes):
+    config, weights = get_config(name), read_weights(name)
     network = network_of(config)
-    assert (model.config, model.data) == (network.config, network.data)
-    assert 0 < read_weights().step <= config.steps
+    assert (weights.model, weights.data) == (network.config, network.data)
+    assert weights.step == config.steps
+    assert (SHIPPED / f"{name}.safetensors").stat().st_size <= megabytes * 1e6
 
 
 def test_a_table_retrieves_its_formula(model):
@@ -33,15 +33,11 @@ def test_a_table_retrieves_its_formula(model):
 
 def test_a_formula_comes_back_from_its_own_latent(model):
     decoded = model.decode(model.encode_formula("x1*sin(x0)"), samples=64)
-    assert parse("x1*sin(x0)") in decoded
+    assert any(np.array_equal(model.tokens(each), model.tokens("x1*sin(x0)")) for each in decoded)
 
 
-def test_the_swarm_proposes_the_law_of_a_table(model):
+def test_the_decoder_proposes_the_law_of_a_table(model):
     X = np.random.default_rng(0).uniform(1, 4, (500, 3))
     y = 2.5 * X[:, 2] ** 2 / (1 + X[:, 0])
-    swarm, losses = Swarm(model, X, y, 0), []
-    for _ in range(4):
-        best = [min(fit_constants(formula, X, y)[1] for formula in agent) for agent in swarm.ask()]
-        swarm.tell(np.negative(best))
-        losses += best
-    assert np.nanmin(losses) < 1e-20
+    decoded = model.decode(model.encode_data(X, y), samples=64, columns=3)
+    assert np.nanmin([fit_constants(formula, X, y)[1] for formula in decoded]) < 1e-20
