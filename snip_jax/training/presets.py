@@ -68,9 +68,9 @@ def small() -> ConfigDict:
     """The default weights: the natural prior, and one latent space through to the end."""
     config = _quick()
     config.data.update(describe_data(DataConfig(near_misses=0.3)))
-    config.model.update(width=256, heads=8, expansion=2, embedder_width=512, numeric_layers=9)
-    config.model.update(symbolic_layers=2, decoder_width=128, decoder_layers=3, memory=8)
-    config.update(steps=36_000, batch_size=1024)
+    config.model.update(width=128, heads=4, expansion=2, embedder_width=256, latent=128)
+    config.model.update(numeric_layers=4, symbolic_layers=1, decoder_layers=2, memory=8)
+    config.update(steps=18_000, batch_size=128)
     config.joint.update(contrastive_weight=0.1, symbolic_share=0.05, hinted_share=0.1)
     return config
 
