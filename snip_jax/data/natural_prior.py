@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
@@ -29,6 +30,8 @@ from snip_jax.formula.algebra import (
     raise_to_term,
 )
 from snip_jax.formula.operators import Op
+
+type Outline = Callable[[Composer], Term]
 
 MIN_ROWS = 5
 _VARIABLES = {1: 11, 2: 17, 3: 19, 4: 19, 5: 15, 6: 10, 7: 5, 8: 2.5, 9: 1, 10: 0.5}
@@ -138,7 +141,8 @@ def _monomial(c: Composer, most: int) -> Term:
 def _rate_of_change(c: Composer) -> Term:
     """A sum of monomials and couplings, like one component of a dynamical system."""
     _without_units(c)
-    terms, couplings = [], 0.0 if c.random() < 0.3 else 0.5
+    terms: list[Term] = []
+    couplings = 0.0 if c.random() < 0.3 else 0.5
     while len(terms) < 2 or (len(terms) < 6 and c.random() < (0.8 if c.unused else 0.42)):
         term = _monomial(c, 3 if couplings else 5)
         if c.random() < couplings:
@@ -182,7 +186,7 @@ def _free_tree(c: Composer) -> Term:
     return tree(3 + below(c.rng, 7))
 
 
-_OUTLINES = Choice(
+_OUTLINES: Choice[Outline] = Choice(
     {
         Composer.factor: 22,
         _two_factors: 22,
@@ -198,4 +202,4 @@ _OUTLINES = Choice(
     }
 )
 # These outlines are whole laws, in few variables.
-_MOST_VARIABLES = {_rate_of_change: 4, _curve: 2, _free_tree: 3}
+_MOST_VARIABLES: dict[Outline, int] = {_rate_of_change: 4, _curve: 2, _free_tree: 3}

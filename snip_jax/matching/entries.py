@@ -47,7 +47,7 @@ def read_entries(lines: Iterable[object]) -> list[Entry]:
     Every name in a formula is a variable, unless the variables are listed: then the other names
     are constants to be fitted.
     """
-    entries = []
+    entries: list[Entry] = []
     for number, line in enumerate(lines, 1):
         if text := str(line).partition("#")[0].strip():
             if len(entries) == MAX_FORMULAS:

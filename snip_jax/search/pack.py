@@ -128,7 +128,7 @@ def propose(
     drawn: dict[int, tuple[Question, Counter[Formula]]] = {}
     for question, formulas in zip(questions, decoded, strict=True):
         drawn.setdefault(id(question), (question, Counter()))[1].update(formulas)
-    scored = []
+    scored: list[tuple[float, int, Formula]] = []
     for question, counts in drawn.values():
         sample = whole._replace(y=question.y[rows], weights=whole.weights * question.leverage[rows])
         tries = {view.restore(f).on_columns(columns): 1 + _TRIES * n for f, n in counts.items()}

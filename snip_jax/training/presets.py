@@ -67,11 +67,11 @@ def paper() -> ConfigDict:
 def small() -> ConfigDict:
     """The default weights: the natural prior, and one latent space through to the end."""
     config = _quick()
-    config.data.update(describe_data(DataConfig(near_misses=0.3)))
+    config.data.update(describe_data(DataConfig(points=16, near_misses=0.3)))
     config.model.update(width=128, heads=4, expansion=2, embedder_width=256, latent=128)
-    config.model.update(numeric_layers=4, symbolic_layers=1, decoder_layers=2, memory=8)
-    config.update(steps=18_000, batch_size=128)
-    config.joint.update(contrastive_weight=0.1, symbolic_share=0.05, hinted_share=0.1)
+    config.model.update(numeric_layers=6, symbolic_layers=2, decoder_layers=3, memory=8)
+    config.update(steps=20_000, batch_size=256)
+    config.joint.update(contrastive_weight=0.25, symbolic_share=0.05, hinted_share=0.1)
     return config
 
 
@@ -104,7 +104,7 @@ def one_variable() -> ConfigDict:
 def smoke() -> ConfigDict:
     """All three stages of a tiny model, to try an installation."""
     config = small()
-    config.data.update(points=16, max_tokens=24)
+    config.data.update(max_tokens=24)
     config.model.update(width=32, heads=2, embedder_width=32, latent=32, decoder_width=0, memory=4)
     config.model.update(numeric_layers=1, symbolic_layers=1, decoder_layers=1, pool_heads=1)
     config.update(steps=60, batch_size=32, workers=1)
