@@ -18,7 +18,7 @@ _LARGEST_DENOMINATOR = 1000
 # SymPy splits exp(x + c) into exp(c)*exp(x), which overflows for an offset such as a timestamp.
 _LARGEST_SPLIT = 200
 _GROWING = {Op.POW, Op.POW2, Op.POW3, Op.EXP}
-_LARGEST_EXACT_EXPONENT = 1000
+_LARGEST_EXACT_EXPONENT = 40  # SymPy stalls on sums with whole powers in the hundreds
 # Several times the range of a double's exponent.
 _MOST_BITS = 5000
 _OPERATORS = {sympy.Add: Op.ADD, sympy.Mul: Op.MUL, sympy.Pow: Op.POW} | {

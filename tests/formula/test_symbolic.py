@@ -68,3 +68,7 @@ def test_numbers_that_no_double_holds_are_not_worked_out(text):
 def test_constants_can_be_named():
     x0, a, b = sympy.symbols("x0 a b")
     assert to_sympy(parse("2.5*x0**2 - 1.5"), constants=[a, b]) == a * x0**2 - b
+
+
+def test_a_huge_whole_power_becomes_a_decimal():
+    assert to_sympy(parse("(x0**(1000**1) + 7.5)**2")).atoms(sympy.Integer) == {2}
