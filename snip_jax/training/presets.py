@@ -70,7 +70,7 @@ def small() -> ConfigDict:
     config.data.update(describe_data(DataConfig(points=16, near_misses=0.3)))
     config.model.update(width=128, heads=4, expansion=2, embedder_width=256, latent=128)
     config.model.update(numeric_layers=6, symbolic_layers=2, decoder_layers=3, memory=8)
-    config.update(steps=7000, batch_size=256)
+    config.update(steps=6000, batch_size=256)
     config.joint.update(contrastive_weight=0.25, symbolic_share=0.05, hinted_share=0.1)
     return config
 
