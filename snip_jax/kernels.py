@@ -65,7 +65,8 @@ class _SelfContained(Compiler):
         def optimise_privately() -> None:
             for function in library._final_module.functions:
                 if function.linkage == binding.Linkage.linkonce_odr:
-                    function.linkage = binding.Linkage.internal
+                    # An `internal` copy keeps its symbol, which other Numba code would then call.
+                    function.linkage = binding.Linkage.private
             optimise()
 
         library._optimize_final_module, self.state.library = optimise_privately, library

@@ -21,12 +21,25 @@ def quadruple(x):
 print(quadruple(1.5), len(quadruple.stats.cache_hits))
 """
 
+BESIDE_OTHER_CODE = """
+import numba
+import numpy as np
+from snip_jax.data.config import DataConfig
+from snip_jax.data.features import encode_table
+from snip_jax.data.regression import factorise
+
+encode_table(np.arange(9.0)[:, None], np.arange(9.0), DataConfig())
+lower = np.zeros((1, 1))
+numba.njit(lambda *arrays: factorise(*arrays))(np.full((1, 4), 3.0), np.zeros(1), lower)
+print(lower[0, 0])
+"""
+
 
 @pytest.fixture
 def run(tmp_path):
-    (tmp_path / "example.py").write_text(MODULE)
-
-    def run(cache):
+    def run(cache, module=MODULE):
+        if not (tmp_path / "example.py").exists():  # Numba's cache goes by the file's time
+            (tmp_path / "example.py").write_text(module)
         paths = os.pathsep.join([str(tmp_path), *sys.path])
         environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "PYTHONPATH": paths}
         command = [sys.executable, "-c", "import example"]
@@ -41,6 +54,10 @@ def test_a_cached_caller_finds_its_shared_kernel(run, tmp_path):
     for stale in (tmp_path / "cache").rglob("*.double-*"):
         stale.unlink()
     assert run(tmp_path / "cache") == ["6.0", "1"]
+
+
+def test_other_numba_code_never_gets_a_kernels_own_copy_of_a_function(run, tmp_path):
+    assert run(tmp_path / "cache", BESIDE_OTHER_CODE) == ["3.0"]
 
 
 def test_kernels_run_with_nowhere_to_write(run, tmp_path):
