@@ -31,9 +31,9 @@ def changed_parts(old, new):
 
 
 def test_the_papers_stages_freeze_their_parts_and_keep_the_aligned_encoders(tmp_path):
-    config = get_config("1d")
+    config = get_config("paper_small")
     config.model.update(get_config("smoke").model, cosine=False, pre_norm=False, biases=True)
-    config.data.update(points=8)
+    config.data.update(max_variables=1, points=8, max_tokens=64)
     config.update(batch_size=8, loader="pool", workers=0, validation_batches=0)
     config.optimizer.update(name="adam", schedule="rsqrt", first_learning_rate=1e-2)
     config.compute.dtype = "float32"
@@ -88,7 +88,7 @@ def test_a_loss_that_turns_nan_leaves_the_last_good_checkpoint(short_config, tmp
     place_batch, steps = mesh.place_batch, iter(range(1, 11))
 
     def spoil_the_eighth(devices, batch):
-        factor = np.float32(math.nan if next(steps) == 8 else 1)
+        factor = math.nan if next(steps) == 8 else 1.0
         return place_batch(devices, batch | {"points": batch["points"] * factor})
 
     monkeypatch.setattr(mesh, "place_batch", spoil_the_eighth)
