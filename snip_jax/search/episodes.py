@@ -128,6 +128,21 @@ def _worth_refitting(problem: Problem, front: Front, what: Formula | Filling) ->
     return problem.loss(formula) < _WORTH_REFITTING * front.loss_at(problem.describe(what)[0])
 
 
+def admit(
+    problem: Problem, front: Front, formula: Formula, exact: bool, noise: Noise, plain: Sample
+) -> list[Candidate]:
+    """A lifted formula fitted to all the rows, if it might join the front."""
+    if len(formula) > MAX_NODES or not (exact or _worth_refitting(problem, front, formula)):
+        return []
+    forms = [formula]
+    if exact:
+        forms = [prune(formula, plain, problem.inputs, len(plain.y))[0]]
+        if given := problem.as_given(forms[0]):  # the offset may cancel
+            forms.insert(0, prune(given, plain, problem.inputs, len(plain.y))[0])
+    candidates = (problem.fit(each, noise) for each in forms)
+    return [each for each in candidates if problem.allows(each.formula)]
+
+
 def _search_formula(problem: Problem, episode: Episode, plain: Sample, halt: np.ndarray) -> Outcome:
     """Search for the whole formula: in the columns, or in dimensionless groups of them."""
     rng, signed, groups = episode.rng, problem.inputs.signed, None
@@ -144,18 +159,11 @@ def _search_formula(problem: Problem, episode: Episode, plain: Sample, halt: np.
         found, fits = _explore(groups.sample, groups.inputs, inner, halt)
         found = [(lift(groups.outward(each), signed), loss) for each, loss in found]
 
-    candidates = []
-    for formula, loss in found:
-        if len(formula) > MAX_NODES:
-            continue
-        if loss <= EXACT:
-            formula = prune(formula, plain, inputs, len(plain.y))[0]
-            if given := problem.as_given(formula):  # the offset may cancel
-                given = prune(given, plain, inputs, len(plain.y))[0]
-                candidates.append(problem.fit(given, episode.noise))
-        if loss <= EXACT or _worth_refitting(problem, episode.front, formula):
-            candidates.append(problem.fit(formula, episode.noise))
-    return Outcome([each for each in candidates if problem.allows(each.formula)], fits)
+    admitted = (
+        admit(problem, episode.front, formula, loss <= EXACT, episode.noise, plain)
+        for formula, loss in found
+    )
+    return Outcome([each for candidates in admitted for each in candidates], fits)
 
 
 def _search_part(problem: Problem, episode: Episode, plain: Sample, halt: np.ndarray) -> Outcome:

@@ -28,18 +28,16 @@ _SEEDS, _LEADERS = 24, 3
 class Proposer:
     """Loads the model in the background, and then runs episodes that start from its formulas."""
 
-    def __init__(self, load_model: Callable[[], Model], problem: Problem):
-        self._problem = problem
+    def __init__(self, load_model: Callable[[], Model]):
         loader = ThreadPoolExecutor(1, "snip-model")
         self._model: Future[Model] = loader.submit(load_model)
         loader.shutdown(wait=False)
 
-    def run(self, leaders: Front, episode: Episode, halt: np.ndarray) -> Outcome:
+    def run(self, leaders: Front, problem: Problem, episode: Episode, halt: np.ndarray) -> Outcome:
         """One round of the swarm, led by the best of its earlier formulas, and edits of it."""
         while not wait([self._model], timeout=0.02).done:
             if halt[0]:
                 return Outcome([], 0)
-        problem = self._problem
         formulas, tried = propose(SWARM, self._model.result(), problem, episode, leaders.candidates)
         seeds = [each for each in formulas if len(each) <= MAX_NODES][:_SEEDS]
         tried = min(tried, episode.budget // 2)

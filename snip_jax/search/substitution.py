@@ -6,9 +6,10 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from jaxtyping import Bool
 
 from snip_jax.formula.operators import Op
-from snip_jax.formula.tree import NODE, Formula
+from snip_jax.formula.tree import NODE, Formula, apply, constant
 
 
 def substitute(formula: Formula, columns: Mapping[int, Formula]) -> Formula:
@@ -48,3 +49,23 @@ def substitute_products(formula: Formula, columns: Mapping[int, Formula]) -> For
         nodes += [(op, free, odd and own, j, exponent * power) for _, _, own, j, power in factors]
         nodes.append((Op.CONSTANT, True, False, 0, math.copysign(size, scale) if odd else size))
     return Formula(np.array(nodes, NODE))
+
+
+def substitute_in_factors(
+    formula: Formula, columns: Sequence[Formula], signed: Bool[np.ndarray, " columns"]
+) -> Formula:
+    """A formula of factors with any formula `columns[j]` for each column j. It needs lifting."""
+
+    def visit(node: np.void, operands: list[Formula]) -> Formula:
+        op, free, odd, column, value = node.item()
+        if op == Op.CONSTANT:
+            return constant(value, free)
+        if op != Op.FACTOR:
+            return apply(Op(op), *operands)
+        base, rest = columns[column], operands[0]
+        if signed[column] and (free or value % 2 != odd):  # no plain power of the column
+            rest, value = (apply(Op.MUL, rest, base), value - 1) if odd else (rest, value)
+            base = apply(Op.ABS, base)
+        return apply(Op.MUL, rest, apply(Op.POW, base, constant(value, free)))
+
+    return formula.fold(visit)
