@@ -148,7 +148,7 @@ class Exploration:
         self._reduce_below = closest.loss / _REDUCE_AGAIN
         old, new = self._reduced, find_reduction(self._problem, closest)
         if not (old and old.serves(new, closest.loss)):
-            self._reduced = new and ReducedTrack(self._problem, new, rng)
+            self._reduced = ReducedTrack(self._problem, new, rng) if new else None
 
     def _merge(self, finds: Finds) -> None:
         before = self._whole.front.best

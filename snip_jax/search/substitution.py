@@ -59,13 +59,13 @@ def substitute_in_factors(
     def visit(node: np.void, operands: list[Formula]) -> Formula:
         op, free, odd, column, value = node.item()
         if op == Op.CONSTANT:
-            return constant(value, free)
+            return constant(value, bool(free))
         if op != Op.FACTOR:
             return apply(Op(op), *operands)
         base, rest = columns[column], operands[0]
         if signed[column] and (free or value % 2 != odd):  # no plain power of the column
             rest, value = (apply(Op.MUL, rest, base), value - 1) if odd else (rest, value)
             base = apply(Op.ABS, base)
-        return apply(Op.MUL, rest, apply(Op.POW, base, constant(value, free)))
+        return apply(Op.MUL, rest, apply(Op.POW, base, constant(value, bool(free))))
 
     return formula.fold(visit)

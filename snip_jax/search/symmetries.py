@@ -67,8 +67,9 @@ def _gradient(problem: Problem, formula: Formula) -> tuple[np.ndarray, np.ndarra
     moved = evaluate(formula, np.concatenate([X + steps, X - steps]).reshape(-1, X.shape[1]))
     above, below = moved.reshape(2, len(used), len(X))
     slopes = (above - below) / (2 * steps.sum(axis=2))
-    sound = np.isfinite(slopes).all(axis=0) & slopes.any(axis=0)
-    return X[sound], evaluate(formula, X[sound]), slopes[:, sound]
+    values = evaluate(formula, X)
+    sound = np.isfinite([values, *slopes]).all(axis=0) & slopes.any(axis=0) & (values != 0)
+    return X[sound], values[sound], slopes[:, sound]
 
 
 def _join_differences(slopes: dict[Formula, np.ndarray]) -> dict[Formula, np.ndarray]:
@@ -104,11 +105,11 @@ def _exponents(
     A rise is a column times the slope along it. If it is k times the value plus a times another
     column's rise, then the column has the power k in the scale, and a in the other's product.
     """
-    sizes = np.hypot(values, np.linalg.norm(rises, axis=0))
+    sizes = np.maximum(np.abs(values), np.abs(rises).max(axis=0))
     basis, rises = (values / sizes)[None], rises / sizes
     bends = [-_typical(rise - np.median(rise / basis[0]) * basis[0]) for rise in rises]
     exponents = np.zeros((1, len(rises)))
-    for column in np.lexsort([bends, ~signed]):
+    for column in np.lexsort((np.array(bends), ~signed)):
         found = _fractions(basis, rises[column], tolerance)
         # A column with signs has no roots, and would put a pole in a product that it divides.
         if found is None or (signed[column] and ((found % 1).any() or (found[1:] < 0).any())):
@@ -143,10 +144,11 @@ def find_reduction(problem: Problem, candidate: Candidate) -> Reduction | None:
         columns = list(slopes)
         table = np.array([evaluate(column, problem.X) for column in columns])
         rises = np.array([evaluate(column, X) * slope for column, slope in slopes.items()])
-        if not np.isfinite(rises).all() or not values.all():
+        if not np.isfinite(rises).all():
             return None
         scale, *products = _exponents(values, rises, (table < 0).any(axis=1), tolerance)
     if not 0 < len(products) < len(problem.inputs.active):
         return None
     kept = sorted((_product(columns, each) for each in products), key=lambda each: each.variables)
-    return Reduction(_product(columns, scale), tuple(kept))
+    reduction = Reduction(_product(columns, scale), tuple(kept))
+    return reduction if 2 * len(reduction.table(problem.X, problem.y)[1]) > len(problem.y) else None
