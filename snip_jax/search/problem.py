@@ -28,17 +28,11 @@ from snip_jax.search.outliers import tamed
 from snip_jax.search.pruning import prune
 from snip_jax.search.rules import make_rules, obeys
 from snip_jax.search.substitution import substitute
+from snip_jax.search.surroundings import Surroundings
 
 # Candidates are compared on this many rows; the final front is polished and scored on more.
 SCORING_ROWS = 2000
-_PROBES = 500
 _NEIGHBOUR_COLUMNS = 12
-# How far past the rows, as a share of the distance between two of them, a formula must behave.
-_REACH = 0.08
-# A formula misbehaves if it leaves the target's range by this multiple of that range.
-_OVERSHOOT = 2.0
-# A formula that misbehaves is kept only if it is far better, as a law with a true pole is.
-_POLE_HANDICAP = 2.0
 # The nats for a power of a temperature in Celsius or Fahrenheit, whose zero is a convention.
 _CELSIUS_POWER = 3.0
 # Tidying is likely to drop a coefficient that is this close to 1.
@@ -116,11 +110,7 @@ class Problem:
         warm = map(self.lift, map(self.derived.abbreviate, knowledge.warm))
         self.warm = [each for each in warm if len(each) <= MAX_NODES]
         self._neighbours = lru_cache(maxsize=32)(self._find_neighbours)
-
-        ends = self.X[rng.integers(len(rows), size=(2, _PROBES))]
-        probes = ends[0] + rng.uniform(-_REACH, 1 + _REACH, (_PROBES, 1)) * (ends[1] - ends[0])
-        lowest = np.where(signed, -np.inf, (1 - _REACH) * self.X.min(axis=0))
-        self._probes = make_columns(np.maximum(probes, lowest))
+        self._surroundings = Surroundings(self.X, self.y, signed, rng)
 
     def lift(self, formula: Formula) -> Formula:
         """A formula of the user's columns, in the search's."""
@@ -233,8 +223,8 @@ class Problem:
         tape = make_tape(len(formula), len(self.y))
         forward(formula.nodes, self.columns, tape)
         noise, loss, exact = self._likeliest(tape.values[0])
-        if not exact and loss < math.inf and self._misbehaves(formula, tape.values):
-            loss *= _POLE_HANDICAP
+        if not exact and loss < math.inf:
+            loss *= self._surroundings.handicap(formula, tape.values)
         cost, freedom = self.describe(what)
         if self.derived.absolute and not exact:
             nodes = formula.nodes[
@@ -275,19 +265,3 @@ class Problem:
         choices = {tuple(self.inputs.active), candidate.formula.variables} - {()}
         alike = max(residual @ residual[self._neighbours(columns)] for columns in choices)
         return float(alike / max(residual @ residual, EXACT))
-
-    def _misbehaves(self, formula: Formula, values: np.ndarray) -> bool:
-        """Whether there is a pole, or an edge of the domain, between the rows or just beyond."""
-        nodes = formula.nodes
-        tape = make_tape(len(nodes), _PROBES)
-        forward(nodes, self._probes, tape)
-        low, high = self.y.min(), self.y.max()
-        margin = _OVERSHOOT * (high - low)
-        if not low - margin <= tape.values[0].min() <= tape.values[0].max() <= high + margin:
-            return True
-        for index in np.flatnonzero(nodes["op"] == Op.POW):
-            base = values[index + 1]
-            if nodes["value"][tape.ends[index + 1]] < 0 and base.min() < 0 < base.max():
-                return True
-        divisors = nodes["variable"][(nodes["op"] == Op.FACTOR) & (nodes["value"] < 0)]
-        return bool(self.inputs.signed[divisors].any())
