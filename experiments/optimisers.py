@@ -32,7 +32,7 @@ PUBLISHED = {
     "NGOpt": (0.805, 30.21),
     "TwoPointsDE": (0.805, 29.91),
 }
-# For Slurm's time limit: enough for the shipped weights on a slow core.
+# For Slurm's time limit: enough for the small presets on a slow core.
 SECONDS_AN_ITERATION = 5
 # Nevergrad wants a finite loss, and no formula that is worse than this is of any use.
 WORST_R2 = -1.0
@@ -136,7 +136,7 @@ def main(argv: list[str] | None = None) -> None:
     add("--functions", type=command.positive(int), default=100)
     add("--iterations", type=command.positive(int), default=20)
     add("--optimisers", nargs="+", default=[*PUBLISHED], help="also still, or any of Nevergrad's")
-    add("--model", default="paper_small")
+    add("--model", default="runs/paper_small")
     add("--seed", type=command.whole, default=0, help="another draws other functions")
     arguments = parser.parse_args(argv)
     with command.plain_errors(parser):

@@ -163,7 +163,7 @@ def main(
         list[int] | None, typer.Option(min=5, help="A number of training examples; repeat it.")
     ] = None,
     figures: Annotated[Path | None, typer.Option(help="Draw the figures in this folder.")] = None,
-    model: Annotated[str, typer.Option(help="Weights for one variable.")] = "1d",
+    model: Annotated[str, typer.Option(help="Weights for one variable.")] = "runs/1d",
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Predict four properties from formulas, with the encoder frozen, fine-tuned and untrained."""

@@ -100,7 +100,7 @@ def main(
     pairs = [draw_pair(replace(network.data, near_misses=0.0), rng) for _ in range(8 * CANDIDATES)]
     held_out = [hits(network, pairs[i::8]) for i in range(4)]
     print(f"Held-out pairs, from {CANDIDATES}: {np.mean(held_out):.1%} of {4 * CANDIDATES:,}")
-    beaten = [beats_near_misses(network, pair, rng) for pair in pairs[:400]]
+    beaten = [beats_near_misses(network, pair, rng) for pair in pairs[: 2 * CANDIDATES]]
     beaten = [each for each in beaten if each is not None]
     print(f"From {NEAR_MISSES} near misses and itself: {np.mean(beaten):.1%} of {len(beaten)}")
     print("Match, held-out pairs:", match(network, distinct(pairs, 5)[:LIBRARY], asked, rng))

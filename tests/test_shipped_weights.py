@@ -14,13 +14,12 @@ def model():
     return snip_jax.load()
 
 
-@pytest.mark.parametrize(("name", "megabytes"), [("small", 16), ("1d", 6), ("paper_small", 6)])
-def test_they_are_the_end_of_their_recipe(name, megabytes):
-    config, weights = get_config(name), read_weights(name)
+def test_they_are_the_end_of_their_recipe():
+    config, weights = get_config("small"), read_weights()
     network = network_of(config)
     assert (weights.model, weights.data) == (network.config, network.data)
     assert weights.step == config.steps
-    assert (SHIPPED / f"{name}.safetensors").stat().st_size <= megabytes * 1e6
+    assert (SHIPPED / "small.safetensors").stat().st_size <= 16e6
 
 
 def test_a_table_retrieves_its_formula(model):

@@ -50,7 +50,7 @@ class PropertyPredictor(RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        model: Model | str | os.PathLike[str] = "1d",
+        model: Model | str | os.PathLike[str] | None = None,
         encoder: str = "frozen",
         *,
         learning_rates: Sequence[float] = (2e-4, 1e-3),

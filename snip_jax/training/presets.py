@@ -1,4 +1,4 @@
-"""The paper's config, and the recipes of the shipped weights. docs/training.md lists the fields."""
+"""The paper's config, and smaller recipes. docs/training.md lists the fields."""
 
 import dataclasses
 
@@ -70,7 +70,7 @@ def small() -> ConfigDict:
     config.data.update(describe_data(DataConfig(points=16, near_misses=0.3)))
     config.model.update(width=128, heads=4, expansion=2, embedder_width=256, latent=128)
     config.model.update(numeric_layers=6, symbolic_layers=2, decoder_layers=3, memory=8)
-    config.update(steps=6000, batch_size=256)
+    config.update(steps=6500, batch_size=128)
     config.joint.update(contrastive_weight=0.25, symbolic_share=0.05, hinted_share=0.1)
     return config
 
@@ -118,7 +118,7 @@ def smoke() -> ConfigDict:
 
 
 def _quick() -> ConfigDict:
-    """What the shipped weights share: pre-norm blocks, and Muon decaying to zero in one stage."""
+    """What the small recipes share: pre-norm blocks, and Muon decaying to zero in one stage."""
     config = paper()
     config.model.update(pre_norm=True, biases=False, pool_heads=4, latent=256, cosine=True)
     config.optimizer.update(name="muon", schedule="linear", cooldown=0.6, clip=1.0)

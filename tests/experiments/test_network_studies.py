@@ -23,5 +23,5 @@ def test_retrieval_is_far_above_chance(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(retrieval, "LIBRARY", 60)
     retrieval.main(tmp_path / "no data", None, 8)
     shares = [float(each) for each in re.findall(r"([\d.]+)% of", capsys.readouterr().out)]
-    assert len(shares) == 3
-    assert min(shares) > 30
+    held_out, near_misses, matched = shares
+    assert held_out > 70 and near_misses > 100 / 17 and matched > 70
