@@ -14,9 +14,15 @@ _LARGEST_REWRITTEN = 40
 
 
 def lower(
-    formula: Formula, signed: Bool[np.ndarray, " columns"], negated: Bool[np.ndarray, " columns"]
+    formula: Formula,
+    signed: Bool[np.ndarray, " columns"],
+    negated: Bool[np.ndarray, " columns"],
+    any_wave: bool = False,
 ) -> Formula:
-    """A formula without factors, in the user's columns, of which the search had `negated` some."""
+    """A formula without factors, in the user's columns, of which the search had `negated` some.
+
+    With `any_wave`, sines, cosines and tangents may replace each other.
+    """
     # Knowing the columns' signs, SymPy drops each absolute value that is not needed.
     known = {
         j: sympy.Symbol(f"x{j}", **{"real" if signed[j] else "positive": True})
@@ -30,8 +36,19 @@ def lower(
         forms += [sympy.expand_mul(expression), sympy.together(expression, deep=True)]
         if not expression.has(sympy.Float):
             forms += [sympy.factor_terms(form) for form in forms]
+    is_plain = complexity(expression) <= _LARGEST_REWRITTEN and not expression.has(sympy.Float)
+    if any_wave and is_plain and _has_double_angle(expression):
+        forms.append(sympy.trigsimp(sympy.expand_trig(expression)))
     expression = min(forms, key=complexity)
     return from_sympy(expression.replace(lambda part: part.is_Mul, _without_minus))
+
+
+def _has_double_angle(expression: sympy.Expr) -> bool:
+    """Whether two waves are of an angle or its double, and none is slow to expand."""
+    angles = [each.args[0].as_coeff_Mul() for each in expression.atoms(sympy.sin, sympy.cos)]
+    if any(multiple not in (1, 2) or angle.is_Add for multiple, angle in angles):
+        return False
+    return any(m == 2 and sum(angle == other for _, other in angles) > 1 for m, angle in angles)
 
 
 def _is_exp_of_log(part: sympy.Expr) -> bool:

@@ -43,7 +43,8 @@ class Writer:
 
     def _lower(self, formula: Formula) -> Formula:
         problem = self._problem
-        formula = lower(formula, problem.inputs.signed, problem.negated)
+        any_wave = not problem.inputs.rules.binding
+        formula = lower(formula, problem.inputs.signed, problem.negated, any_wave)
         if not calls_allowed(formula, problem.inputs.rules.allowed):
             raise ValueError("SymPy brought in a function that is not allowed.")
         return problem.derived.spell_out(formula)
