@@ -32,11 +32,12 @@ def lower(
     plain = {x: (-1 if negated[j] else 1) * sympy.Symbol(x.name) for j, x in known.items()}
     expression = expression.xreplace(plain).replace(lambda part: part.is_Mul, _under_one_root)
     forms = [expression]
-    if complexity(expression) <= _LARGEST_REWRITTEN and expression.has(sympy.Add):
+    is_short = complexity(expression) <= _LARGEST_REWRITTEN
+    is_plain = is_short and not expression.has(sympy.Float)
+    if is_short and expression.has(sympy.Add):
         forms += [sympy.expand_mul(expression), sympy.together(expression, deep=True)]
-        if not expression.has(sympy.Float):
+        if is_plain:
             forms += [sympy.factor_terms(form) for form in forms]
-    is_plain = complexity(expression) <= _LARGEST_REWRITTEN and not expression.has(sympy.Float)
     if any_wave and is_plain and _has_double_angle(expression):
         forms.append(sympy.trigsimp(sympy.expand_trig(expression)))
     expression = min(forms, key=complexity)

@@ -62,9 +62,11 @@ def _typical(errors: Float[np.ndarray, " rows"]) -> float:
 def _gradient(problem: Problem, formula: Formula) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Some rows, the formula's values there, and its slope along each column that it reads."""
     X, inputs, used = problem.X[:_ROWS], problem.inputs, list(formula.variables)
-    sizes = np.where(inputs.signed, inputs.spreads, np.minimum(np.abs(X), inputs.spreads))
-    steps = _STEP * sizes * np.eye(X.shape[1])[used, None]
-    moved = evaluate(formula, np.concatenate([X + steps, X - steps]).reshape(-1, X.shape[1]))
+    read, spreads = X[:, used], inputs.spreads[used]
+    sizes = np.where(inputs.signed[used], spreads, np.minimum(np.abs(read), spreads))
+    steps = _STEP * sizes * np.eye(len(used))[:, None]
+    narrow = formula.on_columns(np.searchsorted(used, np.arange(X.shape[1])))
+    moved = evaluate(narrow, np.concatenate([read + steps, read - steps]).reshape(-1, len(used)))
     above, below = moved.reshape(2, len(used), len(X))
     slopes = (above - below) / (2 * steps.sum(axis=2))
     values = evaluate(formula, X)
