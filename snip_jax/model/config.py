@@ -16,6 +16,7 @@ class ModelConfig:
     embedder_width: int = 2112  # hidden layer of the point embedder: 3 * 11 tokens of 64
     numeric_layers: int = 8
     symbolic_layers: int = 8
+    symbolic_nodes: int = 0  # read a formula as this many nodes at most. 0 reads it by tokens.
     pool_heads: int = 1
     latent: int = 512
     cosine: bool = False  # unit latents and a learnt temperature, or raw latents and 1
@@ -26,8 +27,9 @@ class ModelConfig:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not isinstance(value, bool) and value < 1 and (name, value) != ("decoder_width", 0):
-                raise ValueError(f"model.{name} must be at least 1, not {value}.")
+            least = 0 if name in ("decoder_width", "symbolic_nodes") else 1
+            if not isinstance(value, bool) and value < least:
+                raise ValueError(f"model.{name} must be at least {least}, not {value}.")
         if self.width % self.heads:
             raise ValueError(
                 f"model.width ({self.width}) must be a multiple of model.heads ({self.heads})."

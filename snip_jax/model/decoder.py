@@ -42,11 +42,11 @@ class Decoder(Layer):
 
     def __call__(
         self, latents: Float[Array, "batch latent"], tokens: Int[Array, "batch length"]
-    ) -> Float[Array, "batch length vocabulary"]:
-        """The logits of the token after each of `tokens`."""
+    ) -> Float[Array, "batch length rows"]:
+        """The scores, as `Ids` reads them, of the token after each of `tokens`."""
         x = self.embed(tokens, jnp.arange(tokens.shape[1])[None])
         x, _ = self.transformer(x, memories=self.remember(latents))
-        return self.ids.logits(self.head(x).astype(jnp.float32))
+        return self.head(x).astype(jnp.float32)
 
     def step(
         self,

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Num
 
 from snip_jax.formula.tokens import FIRST_MANTISSA, NUMBER_TOKENS
-from snip_jax.model.embedding import Ids, Lookup, TokenEmbedding
+from snip_jax.model.embedding import Ids, Lookup, NodeEmbedding, TokenEmbedding
 from snip_jax.model.layers import AttentionPool, Layer, Transformer
 
 
@@ -42,7 +42,10 @@ class SymbolicEncoder(Layer):
         self, tokens: Int[Array, "batch length"], lengths: Int[Array, " batch"]
     ) -> Float[Array, "batch latent"]:
         config, compute = self.config, self.compute
-        embed = TokenEmbedding(config, compute, self.ids, self.max_tokens, name="embed")
-        x = embed(tokens, jnp.arange(tokens.shape[1])[None])
+        if config.symbolic_nodes:
+            x, lengths = NodeEmbedding(config, compute, self.ids, name="embed")(tokens, lengths)
+        else:
+            embed = TokenEmbedding(config, compute, self.ids, self.max_tokens, name="embed")
+            x = embed(tokens, jnp.arange(tokens.shape[1])[None])
         x, _ = Transformer(config, compute, config.symbolic_layers, name="transformer")(x, lengths)
         return AttentionPool(config, compute, name="pool")(x, lengths)

@@ -105,6 +105,24 @@ class Network:
         tokens: Int[Array, "batch length"],
     ) -> Float[Array, "batch length vocabulary"]:
         """The decoder's logits for the token after each of `tokens`."""
+        return self._ids.logits(self._scores(params, latents, tokens))
+
+    def nats(
+        self,
+        params: Params,
+        latents: Float[Array, "batch latent"],
+        tokens: Int[Array, "batch length"],
+    ) -> Float[Array, "batch length"]:
+        """What the decoder pays for each of the `next_tokens`, and 0 for padding."""
+        targets = self.next_tokens(tokens)
+        nats = self._ids.nats(self._scores(params, latents, tokens), targets)
+        return jnp.where(targets != self.data.vocabulary.pad, nats, 0)
+
+    def next_tokens(self, tokens: Int[Array, "batch length"]) -> Int[Array, "batch length"]:
+        """The decoder's targets. They keep the length, which fused attention needs even."""
+        return jnp.pad(tokens[:, 1:], ((0, 0), (0, 1)), constant_values=self.data.vocabulary.pad)
+
+    def _scores(self, params: Params, latents: Array, tokens: Array) -> Array:
         return jnp.asarray(self.decoder.apply({"params": params["decoder"]}, latents, tokens))
 
     def temperature(self, params: Params) -> Float[Array, ""]:

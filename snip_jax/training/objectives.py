@@ -37,18 +37,6 @@ def nearest_rivals(
     return jax.lax.stop_gradient(symbolic[nearest])
 
 
-def next_tokens(tokens: Int[Array, "batch length"], pad: int) -> Int[Array, "batch length"]:
-    """The decoder's targets. They keep the length, which fused attention needs even."""
-    return jnp.pad(tokens[:, 1:], ((0, 0), (0, 1)), constant_values=pad)
-
-
-def token_losses(
-    logits: Float[Array, "batch length vocabulary"], targets: Int[Array, "batch length"], pad: int
-) -> Float[Array, "batch length"]:
-    """The nats of each token, and 0 for padding."""
-    return jnp.where(targets != pad, _cross_entropy(logits, targets), 0)
-
-
 def stage_loss(
     network: Network, stage: Stage, params: Params, batch: Arrays
 ) -> tuple[Float[Array, ""], Arrays]:
@@ -66,8 +54,7 @@ def stage_loss(
             latents = jnp.where(place > 1 - stage.hinted_share, hinted, latents)
         latents = jnp.where(place < stage.symbolic_share, symbolic, latents)
     if stage.decodes:
-        targets = next_tokens(tokens, pad)
-        nats = token_losses(network.logits(params, latents, tokens), targets, pad)
-        terms["decoder_loss"] = nats.sum() / (targets != pad).sum()
+        nats = network.nats(params, latents, tokens)
+        terms["decoder_loss"] = nats.sum() / (tokens[:, 1:] != pad).sum()
         loss += terms["decoder_loss"]
     return loss, terms

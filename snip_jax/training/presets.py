@@ -76,14 +76,15 @@ def small() -> ConfigDict:
 
 
 def paper_small() -> ConfigDict:
-    """The paper's prior, tokens, blocks and three stages, at a size that a laptop can run."""
+    """The paper's prior, tokens, blocks and three stages, at a size that a laptop can train."""
     config = _quick()
-    config.data.update(points=64, max_tokens=128)
-    config.model.update(width=128, heads=4, embedder_width=256, number_width=16, latent=128)
-    config.model.update(numeric_layers=4, symbolic_layers=4, decoder_layers=3, memory=8)
+    config.data.update(points=48, max_tokens=128)
+    config.model.update(width=64, heads=2, expansion=2, latent=64, memory=4)
+    config.model.update(embedder_width=128, number_width=8)
+    config.model.update(numeric_layers=2, symbolic_layers=2, decoder_layers=2)
     config.model.update(cosine=False, pool_heads=1, digitwise=True)
-    config.update(steps=9000, batch_size=512)
-    config.contrastive.update(steps=4000)
+    config.update(steps=9000, batch_size=128)
+    config.contrastive.update(steps=3500)
     config.decoder.update(steps=1000)
     config.joint.update(learning_rate=1e-3)
     return config
@@ -92,11 +93,14 @@ def paper_small() -> ConfigDict:
 def one_variable() -> ConfigDict:
     """Functions of one variable with y scaled to (0, 1), as in the paper's section 4."""
     config = _quick()
-    config.data.update(max_variables=1, points=32, max_tokens=64, scale_target=True)
+    config.data.update(max_variables=1, points=24, max_tokens=64, scale_target=True)
     config.data.update(features="continuous", constants="monic")
-    config.model.update(width=128, heads=4, embedder_width=256, latent=128, digitwise=True)
-    config.model.update(numeric_layers=3, symbolic_layers=6, decoder_layers=2, memory=8)
-    config.update(steps=9000, batch_size=512)
+    config.model.update(width=64, heads=4, expansion=2, embedder_width=128, latent=64)
+    config.model.update(numeric_layers=2, symbolic_layers=6, symbolic_nodes=40, digitwise=True)
+    config.model.update(decoder_layers=3, memory=4)
+    config.update(steps=10_000, batch_size=256, decoder_batch_size=64)
+    config.contrastive.update(steps=7000)
+    config.decoder.update(steps=3000)
     config.joint.update(contrastive_weight=1.0)
     return config
 

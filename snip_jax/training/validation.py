@@ -13,7 +13,7 @@ from jax.sharding import Mesh
 from snip_jax.data.generator import generate
 from snip_jax.model.network import Network, Params
 from snip_jax.training.mesh import by_rows, replicated
-from snip_jax.training.objectives import Arrays, next_tokens, token_losses
+from snip_jax.training.objectives import Arrays
 
 
 class Validation:
@@ -46,14 +46,14 @@ def _score_pairs(network: Network, params: Params, batch: Arrays) -> Arrays:
     """A formula is recovered if each token is the likeliest, the digits of constants aside."""
     tokens, vocabulary = batch["tokens"], network.data.vocabulary
     numeric = network.encode_points(params, batch["points"], batch["point_mask"])
-    logits, targets = network.logits(params, numeric, tokens), next_tokens(tokens, vocabulary.pad)
+    logits, targets = network.logits(params, numeric, tokens), network.next_tokens(tokens)
     grammar = vocabulary.grammar
     digit = jnp.asarray(grammar.next_kind != grammar.next_kind[vocabulary.bos])[tokens]
     right = (logits.argmax(axis=-1) == targets) | digit | (targets == vocabulary.pad)
     return {
         "numeric": numeric,
         "symbolic": network.encode_tokens(params, tokens),
-        "nats": token_losses(logits, targets, vocabulary.pad).sum(axis=1),
+        "nats": network.nats(params, numeric, tokens).sum(axis=1),
         "length": (targets != vocabulary.pad).sum(axis=1),
         "recovered": right.all(axis=1),
     }

@@ -32,6 +32,15 @@ def test_the_symbolic_latent_follows_the_order_of_tokens_and_not_the_padding(net
     assert not np.allclose(latents[0], latents[1], atol=1e-3)
 
 
+def test_the_decoder_pays_for_each_token_up_to_eos(network):
+    params = jax.tree.map(np.zeros_like, network.init(0))
+    tokens = np.array([[1, 4, 3, 2, 0]])
+    assert network.next_tokens(tokens).tolist() == [[4, 3, 2, 0, 0]]
+    nats = jax.jit(Network.nats, static_argnums=0)(network, params, np.ones((1, 8)), tokens)
+    uniform = np.log(len(network.data.vocabulary))
+    np.testing.assert_allclose(nats, [[uniform] * 3 + [0, 0]], rtol=1e-6)
+
+
 def test_cached_decoding_agrees_with_uncached(network):
     params, decoder = network.init(0), network.decoder
     latents = np.random.default_rng(0).normal(size=(4, 8)).astype(np.float32)

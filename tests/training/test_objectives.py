@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from snip_jax.training.objectives import contrastive_loss, nearest_rivals, next_tokens, token_losses
+from snip_jax.training.objectives import contrastive_loss, nearest_rivals
 
 
 def test_contrastive_loss_by_hand():
@@ -18,10 +18,3 @@ def test_a_rival_is_the_nearest_formula_with_other_tokens():
     latents = np.array([[1.0, 0.0], [1.0, 0.0], [0.8, 0.6], [0.0, 1.0]])
     tokens = np.array([[5], [5], [6], [7]])
     np.testing.assert_allclose(nearest_rivals(latents, latents, tokens), latents[[2, 2, 0, 2]])
-
-
-def test_the_decoder_pays_for_each_token_up_to_eos():
-    targets = next_tokens(np.array([[1, 4, 3, 2, 0]]), pad=0)
-    assert targets.tolist() == [[4, 3, 2, 0, 0]]
-    nats = token_losses(np.zeros((1, 5, 7)), targets, pad=0)
-    np.testing.assert_allclose(nats, [[math.log(7)] * 3 + [0, 0]], rtol=1e-6)
