@@ -120,3 +120,8 @@ def power(base: Formula, exponent: float) -> Formula:
     if exponent in NAMED_POWERS:
         return apply(NAMED_POWERS[exponent], base)
     return apply(Op.POW, base, constant(exponent, free=False))
+
+
+def subtree_size(nodes: Nodes) -> int:
+    """The length of the subtree that these nodes start with."""
+    return int(np.argmax(np.cumsum(ARITY[nodes["op"]] - 1) < 0)) + 1

@@ -7,7 +7,7 @@ edit improves. So episodes are many and short, and differ in their rows, weights
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,11 +24,11 @@ from snip_jax.search.front import Front
 from snip_jax.search.groups import draw_groups
 from snip_jax.search.length import EXACT
 from snip_jax.search.lifting import lift
+from snip_jax.search.lowering import is_quick
 from snip_jax.search.noise import Noise
 from snip_jax.search.problem import Candidate, Problem
 from snip_jax.search.pruning import prune
 from snip_jax.search.screening import choose_columns
-from snip_jax.search.series import Term, build_series
 from snip_jax.search.substitution import substitute_products
 from snip_jax.search.targets import PLAIN, Target, draw_target
 
@@ -46,7 +46,7 @@ _RESTARTED, _RESTARTS = 0.15, 20
 class Episode:
     """What to search. `rng` is the episode's own, and `front` is as it stood at the planning.
 
-    With a `recipe`, the seeds are the sums of like terms that it builds.
+    With a `builder`, the seeds are what it makes of the episode's rows, columns and `rng`.
     """
 
     front: Front
@@ -59,7 +59,7 @@ class Episode:
     target: Target = PLAIN
     tries: int = 1
     enough: float = EXACT
-    recipe: tuple[Term, ...] = ()
+    builder: Callable[[Sample, np.ndarray, np.random.Generator], list[Formula]] | None = None
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,9 @@ def admit(
     problem: Problem, front: Front, formula: Formula, exact: bool, noise: Noise, plain: Sample
 ) -> list[Candidate]:
     """A lifted formula fitted to all the rows, if it might join the front."""
-    if len(formula) > MAX_NODES or not (exact or _worth_refitting(problem, front, formula)):
+    if len(formula) > MAX_NODES:
+        return []
+    if not (exact or (is_quick(formula) and _worth_refitting(problem, front, formula))):
         return []
     forms = [formula]
     if exact:
@@ -147,8 +149,8 @@ def _search_formula(problem: Problem, episode: Episode, plain: Sample, halt: np.
     """Search for the whole formula: in the columns, or in dimensionless groups of them."""
     rng, signed, groups = episode.rng, problem.inputs.signed, None
     inputs = problem.inputs._replace(active=choose_columns(problem, episode.front, rng))
-    if episode.recipe:
-        episode = replace(episode, seeds=build_series(episode.recipe, plain, inputs.active[0]))
+    if episode.builder:
+        episode = replace(episode, seeds=episode.builder(plain, inputs.active, rng))
     elif problem.knowledge.y_unit and episode.manner is not SHORTER and rng.random() < _GROUPED:
         groups = draw_groups(problem, plain, inputs, rng)
     if groups is None:
@@ -197,7 +199,7 @@ def _search_part(problem: Problem, episode: Episode, plain: Sample, halt: np.nda
         if len(part) > MAX_NODES:
             continue
         filling, loss = base.with_part(index, part).fitted(plain, steps=40, tolerance=1e-2)
-        if loss <= EXACT or _worth_refitting(problem, front, filling):
+        if loss <= EXACT or (is_quick(part) and _worth_refitting(problem, front, filling)):
             candidate = problem.fit(filling, episode.noise)
             if candidate.exact:
                 candidates.append(problem.pruned(candidate))

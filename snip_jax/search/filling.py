@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from snip_jax.formula.evaluator import evaluate
-from snip_jax.formula.operators import ARITY, Op
-from snip_jax.formula.tree import Formula, apply, constant, factor, variable
+from snip_jax.formula.operators import Op
+from snip_jax.formula.tree import Formula, apply, constant, factor, subtree_size, variable
 from snip_jax.search.constants import fix_scales, snap_constants
 from snip_jax.search.fitting import Sample, fit_sample
 from snip_jax.search.length import EXACT
@@ -140,7 +140,7 @@ def _terms(part: Formula) -> list[Formula]:
     while start < len(nodes):
         size = 1
         if nodes["op"][start] != Op.ADD:
-            size += int(np.argmax(np.cumsum(ARITY[nodes["op"][start:]] - 1) < 0))
+            size = subtree_size(nodes[start:])
             terms.append(Formula(nodes[start : start + size].copy()))
         start += size
     return sorted(terms, key=len)

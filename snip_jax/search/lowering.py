@@ -6,11 +6,28 @@ import numpy as np
 import sympy
 from jaxtyping import Bool
 
+from snip_jax.formula.operators import Op
 from snip_jax.formula.symbolic import complexity, from_sympy, to_sympy
-from snip_jax.formula.tree import Formula
+from snip_jax.formula.tree import Formula, subtree_size
 
 # Multiplying out can take time exponential in the size.
 _LARGEST_REWRITTEN = 40
+# To learn whether a tanh is real, SymPy multiplies its argument out over the complex numbers. That
+# can overflow the stack. These bound the argument's nodes, and its exponents.
+_LARGEST_IN_TANH, _STEEPEST_IN_TANH = 20, 6
+
+
+def is_quick(lifted: Formula) -> bool:
+    """Whether SymPy is sure to handle a lifted formula in good time."""
+    nodes = lifted.nodes
+    for start in np.flatnonzero(nodes["op"] == Op.TANH) + 1:
+        inside = nodes[start : start + subtree_size(nodes[start:])]
+        bases = np.flatnonzero(inside["op"] == Op.POW) + 1
+        places = [base + subtree_size(inside[base:]) for base in bases]
+        exponents = np.r_[inside["value"][places], inside["value"][inside["op"] == Op.FACTOR]]
+        if len(inside) > _LARGEST_IN_TANH or (np.abs(exponents) > _STEEPEST_IN_TANH).any():
+            return False
+    return True
 
 
 def lower(

@@ -7,10 +7,12 @@ import numpy as np
 from snip_jax.formula.tree import Formula
 from snip_jax.search.bench import LAW, SHORTER, for_trend
 from snip_jax.search.episodes import Episode
+from snip_jax.search.fitting import Sample
 from snip_jax.search.front import Front
+from snip_jax.search.linear_forms import build_products
 from snip_jax.search.noise import Noise
 from snip_jax.search.problem import Problem
-from snip_jax.search.series import RECIPES, Term
+from snip_jax.search.series import RECIPES, Term, build_series
 from snip_jax.search.targets import draw_target
 
 _SHORTEST = 700  # fits, or about 25 ms
@@ -25,6 +27,10 @@ _ROUGH = 3e-3
 _ELITE, _ABSOLUTE = 0.45, 0.35
 # The share that start from the user's guesses, whose constants may be far off: so many starts each.
 _GUESSED, _GUESS_TRIES = 0.15, 12
+# On centred columns: the shares that start from a product of linear forms, and that weigh the small
+# rows more where the largest is so many times the median. Many wrong formulas fit a few spikes.
+_PRODUCTS, _SMALL_ROWS, _SPIKE = 0.05, 0.1, 20.0
+_MANY_NUMBERS = 9
 
 
 def _luby(index: int) -> int:
@@ -40,12 +46,23 @@ def _elites(front: Front, with_best: bool, rng: np.random.Generator) -> list[For
     return [each.formula for each in picks + [front.best] * with_best if not each.exact]
 
 
+def _is_centred(problem: Problem) -> bool:
+    """Whether most of several columns change sign, as standardised ones do.
+
+    Their zeros then mean little, and a formula for them is long, with a number at every turn.
+    """
+    signed = problem.inputs.signed[problem.inputs.active]
+    return len(signed) > 2 and signed.mean() > 0.5 and len(problem.y) >= _MORE_ROWS
+
+
 def _trend_share(problem: Problem, front: Front, index: int, noisy: bool) -> float:
     """The share of episodes that refine the front, where the others look for a law."""
     if index < 8 or len(problem.y) < _FEW_ROWS:
         return 0.0
     if front.best.loss > _ROUGH:
         return min(0.65, index / 50)
+    if _is_centred(problem) and front.best.freedom >= _MANY_NUMBERS and not front.best.exact:
+        return 0.5
     return 0.3 if noisy else 0.03
 
 
@@ -73,6 +90,25 @@ def _recipe(problem: Problem, index: int) -> tuple[Term, ...]:
     return RECIPES[(index - _SERIES_AT) % len(RECIPES)] if due and is_curve else ()
 
 
+def _plan_centred(
+    problem: Problem, front: Front, index: int, rng: np.random.Generator
+) -> Episode | None:
+    """For some turns on centred columns: a product of linear forms, or a fit of the small rows."""
+    if index < _SERIES_AT or front.best.exact or not _is_centred(problem):
+        return None
+    sizes, choice = np.abs(problem.y), rng.random() * (index > _SERIES_AT)
+    is_spiky = sizes.max() > _SPIKE * np.median(sizes)
+    if choice < _PRODUCTS and (is_spiky or front.best.loss > _ROUGH):
+        rows, noise = min(_TREND_ROWS, len(sizes)), _noise(problem, int(rng.integers(1, 3)))
+        manner = for_trend(rows)
+        return Episode(front, rng, manner, _TREND_BUDGET, rows, noise, builder=build_products)
+    if choice > 1 - _SMALL_ROWS and is_spiky:
+        rows, noise = min(2 * _MORE_ROWS, len(sizes)), _noise(problem, int(rng.integers(2)))
+        seeds = _elites(front, False, rng)[: rng.integers(2)]
+        return Episode(front, rng, for_trend(rows), _NETWORK_BUDGET, rows, noise, seeds)
+    return None
+
+
 def plan_proposals(
     problem: Problem, front: Front, noisy: bool, rng: np.random.Generator
 ) -> Episode:
@@ -94,7 +130,13 @@ def plan_episode(
     if recipe := _recipe(problem, index):
         rows = min(_TREND_ROWS, len(problem.y))
         noise = problem.noises[-1] if index < _SERIES_AT + len(RECIPES) else front.best.noise
-        return Episode(front, rng, for_trend(rows), _SERIES_BUDGET, rows, noise, recipe=recipe)
+
+        def series(sample: Sample, columns: np.ndarray, _: object) -> list[Formula]:
+            return build_series(recipe, sample, columns[0])
+
+        return Episode(front, rng, for_trend(rows), _SERIES_BUDGET, rows, noise, builder=series)
+    if episode := _plan_centred(problem, front, index, rng):
+        return episode
     if rng.random() < _trend_share(problem, front, index, noisy):
         rows = min(int(_TREND_ROWS * rng.uniform(0.5, 1.5)) // 32 * 32, len(problem.y))
         seeds = _elites(front, rng.random() < 0.7, rng) if rng.random() < 0.85 else []

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from snip_jax.formula.operators import ARITY, Op
-from snip_jax.formula.tree import Formula, apply
+from snip_jax.formula.operators import Op
+from snip_jax.formula.tree import Formula, apply, subtree_size
 from snip_jax.search.problem import Problem
 from snip_jax.search.targets import Target
 
@@ -55,5 +55,5 @@ def _operands(formula: Formula, op: Op) -> list[Formula]:
     if formula.op != op:
         return [formula]
     rest = formula.nodes[1:]
-    end = int(np.argmax(np.cumsum(ARITY[rest["op"]] - 1) < 0)) + 1
+    end = subtree_size(rest)
     return _operands(Formula(rest[:end]), op) + _operands(Formula(rest[end:]), op)

@@ -83,7 +83,7 @@ def paper_small() -> ConfigDict:
     config.model.update(embedder_width=128, number_width=8)
     config.model.update(numeric_layers=2, symbolic_layers=2, decoder_layers=2)
     config.model.update(cosine=False, pool_heads=1, digitwise=True)
-    config.update(steps=9000, batch_size=128)
+    config.update(steps=7000, batch_size=128)
     config.contrastive.update(steps=3500)
     config.decoder.update(steps=1000)
     config.joint.update(learning_rate=1e-3)
