@@ -136,7 +136,7 @@ def main(argv: list[str] | None = None) -> None:
     add("--functions", type=command.positive(int), default=100)
     add("--iterations", type=command.positive(int), default=20)
     add("--optimisers", nargs="+", default=[*PUBLISHED], help="also still, or any of Nevergrad's")
-    add("--model", default="runs/paper_small")
+    add("--model", default="paper_small")
     add("--seed", type=command.whole, default=0, help="another draws other functions")
     arguments = parser.parse_args(argv)
     with command.plain_errors(parser):

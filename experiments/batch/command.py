@@ -69,14 +69,14 @@ def add_method_flags(parser: argparse.ArgumentParser) -> None:
     """The flags that `chosen_method` reads."""
     add = parser.add_argument_group("the regressor").add_argument
     add("--method", choices=["default", "paper"], default="default")
-    add("--model", help="weights, or none; by default small, or runs/paper_small for paper")
+    add("--model", help="weights, or none; by default small, or paper_small for paper")
     add("--max-time", type=positive(float), default=10.0, help="seconds a run: %(default)s")
     add("--max-evaluations", type=positive(int), help="a limit that no machine's speed changes")
 
 
 def chosen_method(arguments: argparse.Namespace) -> Method:
     """The regressor's settings, with its weights verified."""
-    model = arguments.model or ("runs/paper_small" if arguments.method == "paper" else DEFAULT_NAME)
+    model = arguments.model or ("paper_small" if arguments.method == "paper" else DEFAULT_NAME)
     if model.lower() != "none":
         read_weights(model)
     elif arguments.method == "paper":

@@ -137,6 +137,12 @@ class Vocabulary:
         return None if self.constants == "placeholder" else self._last_node + FIRST_MANTISSA
 
     @cached_property
+    def arities(self) -> tuple[int, ...]:
+        """The operands of each id that starts a node. Those ids come first, and BOS has one."""
+        signs = () if self.constants == "placeholder" else (0, 0)
+        return (0, 1, 0, *(int(ARITY[op]) for op, *_ in self._nodes.values()), *signs)
+
+    @cached_property
     def tokens(self) -> tuple[str, ...]:
         """The name of each id."""
         names = ["<pad>", "<bos>", "<eos>", *self._nodes]

@@ -16,7 +16,7 @@ class ModelConfig:
     embedder_width: int = 2112  # hidden layer of the point embedder: 3 * 11 tokens of 64
     numeric_layers: int = 8
     symbolic_layers: int = 8
-    symbolic_nodes: int = 0  # read a formula as this many nodes at most. 0 reads it by tokens.
+    symbolic_nodes: int = 0  # read a formula as a tree of up to so many nodes. 0 reads its tokens.
     pool_heads: int = 1
     latent: int = 512
     cosine: bool = False  # unit latents and a learnt temperature, or raw latents and 1

@@ -54,11 +54,11 @@ class Decoder(Layer):
         caches: list[KeysAndValues],
         token: Int[Array, " batch"],
         position: Int[Array, " batch"],
-    ) -> tuple[Float[Array, "batch vocabulary"], list[KeysAndValues]]:
-        """The logits after one more token. Each row has a position of its own."""
+    ) -> tuple[Float[Array, "batch rows"], list[KeysAndValues]]:
+        """The scores after one more token. Each row has a position of its own."""
         x = self.embed(token[:, None], position[:, None])
         x, caches = self.transformer(x, position + 1, memories, caches)
-        return self.ids.logits(self.head(x[:, 0]).astype(jnp.float32)), caches
+        return self.head(x[:, 0]).astype(jnp.float32), caches
 
     @nn.nowrap
     def empty_caches(self, batch: int) -> list[KeysAndValues]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from snip_jax.formula.tokens import MANTISSAS
@@ -16,7 +17,6 @@ _PLACES = (1000, 100, 10, 1)
 _DIGITS = 10 * len(_PLACES)
 # On an accelerator, the gradient of a lookup in a table this short is quicker as a product.
 _SHORT_TABLE = 1024
-_NEIGHBOURS = 2  # nodes on either side
 
 
 class Ids(NamedTuple):
@@ -29,6 +29,14 @@ class Ids(NamedTuple):
     def rows(self) -> int:
         """The length of a table of these tokens."""
         return self.size if self.first_mantissa is None else self.size - MANTISSAS + _DIGITS
+
+    @property
+    def of_rows(self) -> Int[np.ndarray, " rows"]:
+        """The token that each row stands for. Every digit's is the first mantissa."""
+        rows = np.arange(self.rows, dtype=np.int32)
+        if (first := self.first_mantissa) is None:
+            return rows
+        return np.where(rows < first + _DIGITS, rows.clip(max=first), rows + MANTISSAS - _DIGITS)
 
     def weights(self, ids: Int[Array, "*shape"]) -> Float[Array, "*shape rows"]:
         """How much of each row of the table each token is."""
@@ -45,7 +53,7 @@ class Ids(NamedTuple):
         """Each token's score, from each row's."""
         if self.first_mantissa is None:
             return scores
-        before, *digits, after = self._split(scores)
+        before, *digits, after = self.split(scores)
         total = digits[0]
         for digit in digits[1:]:
             total = (total[..., None] + digit[..., None, :]).reshape(*scores.shape[:-1], -1)
@@ -57,12 +65,13 @@ class Ids(NamedTuple):
         """The cross-entropy of `logits(scores)` at `ids`, without a logit for every mantissa."""
         chosen = jnp.where(self.weights(ids) > 0, scores, 0).sum(axis=-1)
         if self.first_mantissa is not None:
-            before, *digits, after = self._split(scores)
+            before, *digits, after = self.split(scores)
             mantissas = sum(jax.nn.logsumexp(digit, -1, keepdims=True) for digit in digits)
             scores = jnp.concatenate([before, mantissas, after], axis=-1)
         return jax.nn.logsumexp(scores, -1) - chosen
 
-    def _split(self, scores: Float[Array, "*shape rows"]) -> list[Array]:
+    def split(self, scores: Float[Array, "*shape rows"]) -> list[Array]:
+        """The scores before the digits', those of each digit from the highest, and the rest."""
         assert self.first_mantissa is not None
         return jnp.split(scores, [self.first_mantissa + i for i in range(0, _DIGITS + 1, 10)], -1)
 
@@ -96,30 +105,3 @@ class TokenEmbedding(Layer):
         what = Lookup(config, compute, self.ids, config.width, name="tokens")
         where = Lookup(config, compute, Ids(self.max_tokens), config.width, name="positions")
         return what(tokens) + where(positions)
-
-
-class NodeEmbedding(Layer):
-    """A vector for each node of a formula, made of its own tokens and its neighbours'.
-
-    A number's three tokens take one place, and any nodes past the last place share it.
-    """
-
-    ids: Ids
-
-    @nn.compact
-    def __call__(
-        self, tokens: Int[Array, "batch length"], lengths: Int[Array, " batch"]
-    ) -> tuple[Float[Array, "batch nodes width"], Int[Array, " batch"]]:
-        """The vectors, and how many of them each formula has."""
-        config, compute, count = self.config, self.compute, self.config.symbolic_nodes
-        present = jnp.arange(tokens.shape[1]) < lengths[:, None]
-        starts = present & (tokens < (self.ids.first_mantissa or self.ids.size))
-        places = jnp.minimum(starts.cumsum(axis=1, dtype=jnp.int32), count) - 1
-        shares = jax.nn.one_hot(places, count, dtype=compute.dtype) * present[..., None]
-        what = Lookup(config, compute, self.ids, config.width, name="tokens")
-        where = Lookup(config, compute, Ids(count), config.width, name="positions")
-        nodes = jnp.einsum("bln,blw->bnw", shares, what(tokens))
-        padded = jnp.pad(nodes, ((0, 0), (_NEIGHBOURS, _NEIGHBOURS), (0, 0)))
-        windows = [padded[:, shift : shift + count] for shift in range(2 * _NEIGHBOURS + 1)]
-        x = self.dense(config.width, "window")(jnp.concatenate(windows, axis=-1))
-        return x + where(jnp.arange(count)[None]), places[:, -1] + 1

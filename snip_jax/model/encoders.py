@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Num
 
 from snip_jax.formula.tokens import FIRST_MANTISSA, NUMBER_TOKENS
-from snip_jax.model.embedding import Ids, Lookup, NodeEmbedding, TokenEmbedding
+from snip_jax.model.embedding import Ids, Lookup, TokenEmbedding
 from snip_jax.model.layers import AttentionPool, Layer, Transformer
+from snip_jax.model.subtrees import SubtreeEmbedding
 
 
 class NumericEncoder(Layer):
@@ -36,6 +37,7 @@ class SymbolicEncoder(Layer):
 
     ids: Ids
     max_tokens: int
+    arities: tuple[int, ...]
 
     @nn.compact
     def __call__(
@@ -43,7 +45,8 @@ class SymbolicEncoder(Layer):
     ) -> Float[Array, "batch latent"]:
         config, compute = self.config, self.compute
         if config.symbolic_nodes:
-            x, lengths = NodeEmbedding(config, compute, self.ids, name="embed")(tokens, lengths)
+            subtrees = SubtreeEmbedding(config, compute, self.ids, self.arities, name="embed")
+            x, lengths = subtrees(tokens, lengths)
         else:
             embed = TokenEmbedding(config, compute, self.ids, self.max_tokens, name="embed")
             x = embed(tokens, jnp.arange(tokens.shape[1])[None])

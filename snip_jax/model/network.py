@@ -45,7 +45,8 @@ class Network:
     @property
     def symbolic(self) -> SymbolicEncoder:
         """The module that reads formulas."""
-        return SymbolicEncoder(self.config, self.compute, self._ids, self.data.max_tokens)
+        length, arities = self.data.max_tokens, self.data.vocabulary.arities
+        return SymbolicEncoder(self.config, self.compute, self._ids, length, arities)
 
     @property
     def decoder(self) -> Decoder:

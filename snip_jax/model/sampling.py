@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from snip_jax.formula.tokens import Grammar
+from snip_jax.model.embedding import Ids
 from snip_jax.model.layers import KeysAndValues
 from snip_jax.model.network import Network, Params
 
@@ -41,25 +43,49 @@ def allowed_tokens(
     owed: Int[Array, " lanes"],
     room: Int[Array, " lanes"],
     columns: Int[Array, ""],
-) -> Bool[Array, "lanes vocabulary"]:
+    among: Int[np.ndarray, " tokens"] | slice = slice(None),
+) -> Bool[Array, "lanes tokens"]:
     """The tokens that continue a formula in the first `columns` variables, with `room` left."""
-    growth, kind, next_kind, column = map(jnp.asarray, grammar)
+    growth, kind, _, column = (jnp.asarray(table[among]) for table in grammar)
     fits = owed[:, None] + growth <= room[:, None]
-    return (kind == next_kind[previous, None]) & (column < columns) & fits
+    return (kind == jnp.asarray(grammar.next_kind)[previous, None]) & (column < columns) & fits
 
 
-def _draw(
-    logits: Float[Array, "lanes vocabulary"],
-    allowed: Bool[Array, "lanes vocabulary"],
+def _invert(
+    logits: Float[Array, "lanes choices"],
+    allowed: Bool[Array, "lanes choices"] | bool,
     uniform: Float[Array, " lanes"],
     temperature: Float[Array, ""],
-) -> Int[Array, " lanes"]:
-    """Invert the distribution function. Rounding never lets a forbidden token through."""
+) -> tuple[Int[Array, " lanes"], Float[Array, " lanes"]]:
+    """Invert the distribution function: a choice, and how far into its share the number fell.
+
+    Rounding never lets a forbidden choice through.
+    """
     logits = jnp.where(allowed, jnp.nan_to_num(logits), -jnp.inf)
     odds = jnp.exp((logits - logits.max(axis=1, keepdims=True)) / jnp.maximum(temperature, COLDEST))
     running = jnp.where(odds > 0, odds.cumsum(axis=1), -1)
-    reached = running >= uniform[:, None] * running.max(axis=1, keepdims=True)
-    return reached.argmax(axis=1).astype(jnp.int32)
+    goal = uniform * running.max(axis=1)
+    choice = (running >= goal[:, None]).argmax(axis=1).astype(jnp.int32)
+    chosen = jnp.arange(len(choice)), choice
+    return choice, jnp.clip(1 - (running[chosen] - goal) / odds[chosen], 0, 1)
+
+
+def draw_token(
+    ids: Ids,
+    scores: Float[Array, "lanes rows"],
+    allowed: Bool[Array, "lanes rows"],
+    uniform: Float[Array, " lanes"],
+    temperature: Float[Array, ""],
+) -> Int[Array, " lanes"]:
+    """One token a lane. The grammar allows all mantissas or none, so they are drawn by digit."""
+    token = jnp.asarray(ids.of_rows)[_invert(scores, allowed, uniform, temperature)[0]]
+    if ids.first_mantissa is None:
+        return token
+    mantissa = jnp.zeros_like(token)
+    for place in ids.split(scores)[1:-1]:
+        digit, uniform = _invert(place, True, uniform, temperature)
+        mantissa = 10 * mantissa + digit
+    return token + jnp.where(token == ids.first_mantissa, mantissa, 0)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -79,18 +105,19 @@ def sample_tokens(
     Job i decodes `latents[owners[i]]`, and its only randomness is `uniforms[i]`.
     """
     decoder, vocabulary, length = network.decoder, network.data.vocabulary, network.data.max_tokens
+    grammar, ids = vocabulary.grammar, decoder.ids
     call: Callable[..., Any] = partial(decoder.apply, {"params": params["decoder"]})
     memories = call(latents, method="remember")
 
     def advance(lanes: _Lanes) -> _Lanes:
         job = jnp.minimum(lanes.job, count - 1)
         memory = jax.tree.map(lambda x: x[owners[job]], memories)
-        logits, caches = call(memory, lanes.caches, lanes.token, lanes.position, method="step")
+        scores, caches = call(memory, lanes.caches, lanes.token, lanes.position, method="step")
         position = lanes.position + 1
         room = length - 2 - position
-        allowed = allowed_tokens(vocabulary.grammar, lanes.token, lanes.owed, room, columns)
-        token = _draw(logits, allowed, uniforms[job, position], temperature)
-        owed = lanes.owed + jnp.asarray(vocabulary.grammar.growth)[token]
+        allowed = allowed_tokens(grammar, lanes.token, lanes.owed, room, columns, ids.of_rows)
+        token = draw_token(ids, scores, allowed, uniforms[job, position], temperature)
+        owed = lanes.owed + jnp.asarray(grammar.growth)[token]
         done = owed == 0
         row = jnp.where(lanes.job < count, lanes.job, len(owners))
         written = lanes.written.at[row, position].set(token, mode="drop")

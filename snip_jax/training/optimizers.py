@@ -66,6 +66,6 @@ def _matrices(params: Params) -> Params:
 def _labels(params: Params) -> Params:
     # Left to itself, Muon would take the embeddings and the output layer too.
     def label(path: tuple[object, ...], array: jax.Array) -> str:
-        return "muon" if "transformer" in path and array.ndim == 2 else "adam"
+        return "muon" if {"transformer", "cell"} & set(path) and array.ndim == 2 else "adam"
 
     return dict(path_aware_map(label, params))

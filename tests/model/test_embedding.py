@@ -1,10 +1,8 @@
-import jax
 import numpy as np
 import optax
 import pytest
 
-from snip_jax.model.config import ComputeConfig, ModelConfig
-from snip_jax.model.embedding import Ids, NodeEmbedding
+from snip_jax.model.embedding import Ids
 
 IDS = Ids(size=3 + 10_000 + 2, first_mantissa=3)
 
@@ -26,14 +24,3 @@ def test_nats_are_the_cross_entropy_of_the_logits(ids):
     scores = np.random.default_rng(0).normal(size=(len(targets), ids.rows)).astype(np.float32)
     expected = optax.softmax_cross_entropy_with_integer_labels(ids.logits(scores), targets)
     np.testing.assert_allclose(ids.nats(scores, targets), expected, rtol=1e-5)
-
-
-def test_a_number_is_one_node_and_nodes_past_the_last_place_still_count():
-    embed = NodeEmbedding(ModelConfig(width=8, heads=1, symbolic_nodes=4), ComputeConfig(), IDS)
-    number = [2, 3 + 5432, 10_004]
-    tokens = np.array([[1, *number, 0, 0], [1, 1, 1, 1, 1, 1], [1, 1, 1, 1, 1, 2]])
-    lengths = np.array([4, 6, 6])
-    vectors, counts = embed.init_with_output(jax.random.key(0), tokens, lengths)[0]
-    assert vectors.shape == (3, 4, 8)
-    assert counts.tolist() == [2, 4, 4]
-    assert not np.allclose(vectors[1, -1], vectors[2, -1])

@@ -1,8 +1,9 @@
 import jax
 import numpy as np
 
+from snip_jax.model.embedding import Ids
 from snip_jax.model.network import Network
-from snip_jax.model.sampling import allowed_tokens, sample_tokens
+from snip_jax.model.sampling import allowed_tokens, draw_token, sample_tokens
 
 JOBS = 2000
 
@@ -68,3 +69,15 @@ def test_zero_temperature_takes_the_likeliest_token_of_uncached_decoding(default
         end = list(row).index(vocabulary.eos)
         likeliest = np.where(allowed, scores, -np.inf).argmax(axis=1)
         np.testing.assert_array_equal(row[1:end], likeliest[: end - 1])
+
+
+def test_drawing_by_digit_gives_the_token_that_drawing_among_all_would():
+    ids, rng = Ids(3 + 10_000 + 2, first_mantissa=3), np.random.default_rng(0)
+    scores, uniform = rng.normal(size=(200, ids.rows)).astype(np.float32), rng.random(200)
+    wants_mantissa = np.arange(200)[:, None] % 2 == 0
+    is_mantissa = (np.arange(ids.size) >= 3) & (np.arange(ids.size) < 10_003)
+    allowed = is_mantissa == wants_mantissa
+    draw = jax.jit(draw_token, static_argnums=0)
+    expected = draw(Ids(ids.size), ids.logits(scores), allowed, uniform, 0.7)
+    actual = draw(ids, scores, allowed[:, ids.of_rows], uniform, 0.7)
+    assert np.mean(actual == expected) > 0.98  # a number on a boundary may round either way
