@@ -153,8 +153,8 @@ def main(
     between: Annotated[
         tuple[str, str] | None, typer.Option(help="Only interpolate, between two formulas in x0.")
     ] = None,
-    model: Annotated[str, typer.Option(help="Weights for one variable.")] = "runs/1d",
-    wide_model: Annotated[str, typer.Option(help="Weights for Figure 11.")] = "runs/paper_small",
+    model: Annotated[str, typer.Option(help="Weights for one variable.")] = "1d",
+    wide_model: Annotated[str, typer.Option(help="Weights for Figure 11.")] = "paper_small",
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Draw both encoders' t-SNE maps, and decode the latents between two functions."""

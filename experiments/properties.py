@@ -48,7 +48,7 @@ class Size:
 
 SIZES = {
     "smoke": Size((20, 60), 40, 20, 8, (1e-3,)),
-    "small": Size((100, 1000), 500, 200, 16, (5e-4,)),
+    "small": Size((100, 1000, 10_000), 1000, 1200, 64, (7e-4,)),
     "paper": Size((100, 1000, 10_000), 1000, 2000, 128, (2e-4, 1e-3)),
 }
 
@@ -163,7 +163,7 @@ def main(
         list[int] | None, typer.Option(min=5, help="A number of training examples; repeat it.")
     ] = None,
     figures: Annotated[Path | None, typer.Option(help="Draw the figures in this folder.")] = None,
-    model: Annotated[str, typer.Option(help="Weights for one variable.")] = "runs/1d",
+    model: Annotated[str, typer.Option(help="Weights for one variable.")] = "1d",
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Predict four properties from formulas, with the encoder frozen, fine-tuned and untrained."""

@@ -14,12 +14,13 @@ def model():
     return snip_jax.load()
 
 
-def test_they_are_the_end_of_their_recipe():
-    config, weights = get_config("small"), read_weights()
+@pytest.mark.parametrize(("name", "limit"), [("small", 16e6), ("1d", 6e6), ("paper_small", 6e6)])
+def test_they_are_the_end_of_their_recipe(name, limit):
+    config, weights = get_config(name), read_weights(name)
     network = network_of(config)
     assert (weights.model, weights.data) == (network.config, network.data)
     assert weights.step == config.steps
-    assert (SHIPPED / "small.safetensors").stat().st_size <= 16e6
+    assert (SHIPPED / f"{name}.safetensors").stat().st_size <= limit
 
 
 def test_a_table_retrieves_its_formula(model):
