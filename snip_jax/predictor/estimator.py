@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Self
 
@@ -25,6 +26,8 @@ ENCODERS = ("frozen", "finetuned", "scratch")
 VALIDATION_SHARE = 0.2
 MAX_VALIDATION = 1000
 MIN_EXAMPLES = 5
+# Fine-tuning takes this share of each rate: those that suit a new network undo a trained one.
+_GENTLE = 0.1
 
 
 class PropertyPredictor(RegressorMixin, BaseEstimator):
@@ -38,6 +41,7 @@ class PropertyPredictor(RegressorMixin, BaseEstimator):
         encoder: "frozen" trains the head alone. "finetuned" goes on to train the encoder with it.
             "scratch" trains both from random weights.
         learning_rates: Each is tried, and the best on the validation examples is kept.
+            Fine-tuning takes a tenth of each.
         max_steps: The most steps at each learning rate, rounded up to a multiple of 20.
         batch_size: The examples in a step.
         random_state: The seed of the validation split, the first weights and the batches.
@@ -90,6 +94,7 @@ class PropertyPredictor(RegressorMixin, BaseEstimator):
             latents, _ = tuner.apply(params, tokens)
             best = tuner.tune({"head": params["head"]}, *split(latents), rng)
             params |= best.params
+            tuner = replace(tuner, learning_rates=[_GENTLE * rate for rate in self.learning_rates])
         if self.encoder != "frozen":
             best = tuner.tune(params, *split(tokens), rng)
             params = best.params
