@@ -6,7 +6,6 @@ way in. With the others held still each form is a linear regression, and they ar
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial, reduce
 
@@ -51,7 +50,7 @@ def _alternate(
     return np.nan_to_num(losses, nan=np.inf)
 
 
-def _form(weights: np.ndarray, terms: Sequence[Formula]) -> Formula:
+def _form(weights: np.ndarray, terms: list[Formula]) -> Formula:
     parts = (apply(Op.MUL, constant(weights[j]), terms[j]) for j in np.flatnonzero(weights))
     return reduce(partial(apply, Op.ADD), parts)
 
