@@ -49,7 +49,7 @@ def test_presets_are_sound_and_end_with_a_decoder(name):
     check_config(config)
     network_of(config)
     last = plan_stages(config)[-1]
-    assert (last.name, last.stop) == ("joint", config.steps)
+    assert (last.decodes, last.stop) == (True, config.steps)
 
 
 @pytest.mark.parametrize("index", [0, 2])
