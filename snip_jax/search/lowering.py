@@ -18,7 +18,7 @@ _LARGEST_IN_TANH, _STEEPEST_IN_TANH = 20, 6
 
 
 def is_quick(lifted: Formula) -> bool:
-    """Whether SymPy is sure to handle a lifted formula in good time."""
+    """Whether a lifted formula has no tanh of the kind on which SymPy stalls."""
     nodes = lifted.nodes
     for start in np.flatnonzero(nodes["op"] == Op.TANH) + 1:
         inside = nodes[start : start + subtree_size(nodes[start:])]

@@ -23,3 +23,23 @@ def test_poles_and_walls_count_against_a_formula(text, handicap):
     problem = Problem(X, y, rng)
     formula = problem.lift(parse(text))
     assert problem.assess(formula).loss == pytest.approx(handicap * problem.loss(formula))
+
+
+@pytest.mark.parametrize(
+    ("text", "handicap"),
+    [
+        ("x0**3 + exp(x1)", 1),
+        ("x0 + 1/x1**3", 2),
+        ("x0*exp(5*x1)", 1),
+        ("x0 + 1e-3*(x1/{end})**99", 100),
+        ("x0 + 1e-7*exp(0.5/x1)", 100),
+    ],
+)
+def test_walls_are_found_in_the_tails_and_gaps_of_signed_columns(text, handicap):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2))
+    X[np.abs(X[:, 1]) < 0.05, 1] = 0.05
+    law = parse(text.format(end=np.abs(X[:, 1]).max()))
+    problem = Problem(X, evaluate(law, X) * (1 + 0.01 * rng.normal(size=200)), rng)
+    formula = problem.lift(law)
+    assert problem.assess(formula).loss == pytest.approx(handicap * problem.loss(formula))
