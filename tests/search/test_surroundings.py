@@ -6,6 +6,13 @@ from snip_jax.formula.parser import parse
 from snip_jax.search.problem import Problem
 
 
+def assert_handicap(text, X, rng, handicap):
+    law = parse(text)
+    problem = Problem(X, evaluate(law, X) * (1 + 0.01 * rng.normal(size=len(X))), rng)
+    formula = problem.lift(law)
+    assert problem.assess(formula).loss == pytest.approx(handicap * problem.loss(formula))
+
+
 @pytest.mark.parametrize(
     ("text", "handicap"),
     [
@@ -19,10 +26,7 @@ from snip_jax.search.problem import Problem
 def test_poles_and_walls_count_against_a_formula(text, handicap):
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 3, (200, 2))
-    y = evaluate(parse(text), X) * (1 + 0.01 * rng.normal(size=200))
-    problem = Problem(X, y, rng)
-    formula = problem.lift(parse(text))
-    assert problem.assess(formula).loss == pytest.approx(handicap * problem.loss(formula))
+    assert_handicap(text, X, rng, handicap)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +43,4 @@ def test_walls_are_found_in_the_tails_and_gaps_of_signed_columns(text, handicap)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 2))
     X[np.abs(X[:, 1]) < 0.05, 1] = 0.05
-    law = parse(text.format(end=np.abs(X[:, 1]).max()))
-    problem = Problem(X, evaluate(law, X) * (1 + 0.01 * rng.normal(size=200)), rng)
-    formula = problem.lift(law)
-    assert problem.assess(formula).loss == pytest.approx(handicap * problem.loss(formula))
+    assert_handicap(text.format(end=np.abs(X[:, 1]).max()), X, rng, handicap)
